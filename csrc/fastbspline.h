@@ -1,0 +1,94 @@
+/* fastbspline's evaluation loops. They read the tables that the Python library builds.
+ *
+ * The instruction set is chosen at run time. Compile without -ffast-math. */
+#ifndef FASTBSPLINE_H
+#define FASTBSPLINE_H
+
+#include "fbs_horner.h"
+
+static inline int fbs_use_avx2(void) {
+#ifdef FBS_HAS_AVX2
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return 0;
+#endif
+}
+
+static inline const char *fbs_instruction_set(void) {
+    return fbs_use_avx2() ? "AVX2 with FMA" : "portable";
+}
+
+FBS_INLINE double fbs_point(const double *search, const double *pieces, double x, int nu,
+                            fbs_counter count, int fused) {
+    size_t row = fbs_locate(search, &x, count);
+    FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+        return nu ? fbs_piece_value(pieces + row * fbs_row_length(K, 1), K, 1, 0, x, nu, fused)
+                  : fbs_piece_value(pieces + row * fbs_row_length(K, 1), K, 1, 0, x, 0, fused))
+    return NAN;
+}
+
+static inline void fbs_evaluate_portable(const double *search, const double *pieces, int width,
+                                         int nu, size_t n, const double *x, double *out) {
+    uint32_t rows[FBS_BLOCK];
+    double spare[FBS_BLOCK];
+    for (size_t start = 0; start < n; start += FBS_BLOCK) {
+        size_t m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
+        const double *at = fbs_locate_block(search, m, x + start, spare, rows, fbs_count_portable);
+        double *to = out + start * (size_t)width;
+        FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+            if (width == 1 && nu == 0) fbs_block_portable(pieces, K, 1, 0, m, rows, at, to, FBS_ALWAYS_FUSED);
+            else fbs_block_portable(pieces, K, width, nu, m, rows, at, to, FBS_ALWAYS_FUSED))
+    }
+}
+
+#ifdef FBS_HAS_AVX2
+FBS_AVX2 static inline double fbs_value_avx2(const double *search, const double *pieces, double x, int nu) {
+    return fbs_point(search, pieces, x, nu, fbs_count_avx2, 1);
+}
+
+FBS_AVX2 FBS_INLINE void fbs_any_block_avx2(const double *pieces, int k, int width, int nu, size_t n,
+                                            const uint32_t *rows, const double *x, double *out,
+                                            const double *upcoming) {
+    if (width == 1) fbs_block_avx2(pieces, k, nu, n, rows, x, out, upcoming);
+    else if (width == 2) fbs_block_portable(pieces, k, 2, nu, n, rows, x, out, 1);
+    else if (width == 3) fbs_block_portable(pieces, k, 3, nu, n, rows, x, out, 1);
+    else fbs_block_wide_avx2(pieces, k, width, nu, n, rows, x, out);
+}
+
+FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double *pieces, int width,
+                                              int nu, size_t n, const double *x, double *out) {
+    uint32_t rows[FBS_BLOCK];
+    double spare[FBS_BLOCK];
+    for (size_t start = 0; start < n; start += FBS_BLOCK) {
+        size_t m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
+        const double *at = fbs_locate_block(search, m, x + start, spare, rows, fbs_count_avx2);
+        const double *upcoming = x + start + (n - start >= 2 * m ? m : 0);
+        double *to = out + start * (size_t)width;
+        FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+            if (nu == 0) fbs_any_block_avx2(pieces, K, width, 0, m, rows, at, to, upcoming);
+            else fbs_any_block_avx2(pieces, K, width, nu, m, rows, at, to, upcoming))
+    }
+}
+#endif
+
+/* Derivative nu of a scalar spline at x, for 0 <= nu <= degree + 1. */
+static inline double fbs_value(const double *search, const double *pieces, double x, int nu) {
+#ifdef FBS_HAS_AVX2
+    if (fbs_use_avx2()) return fbs_value_avx2(search, pieces, x, nu);
+#endif
+    return fbs_point(search, pieces, x, nu, fbs_count_portable, FBS_ALWAYS_FUSED);
+}
+
+/* The same at n points, for `width` outputs: out[p * width + i]. With one output, out may be x. */
+static inline void fbs_evaluate(const double *search, const double *pieces, int width, int nu,
+                                size_t n, const double *x, double *out) {
+#ifdef FBS_HAS_AVX2
+    if (fbs_use_avx2()) {
+        fbs_evaluate_avx2(search, pieces, width, nu, n, x, out);
+        return;
+    }
+#endif
+    fbs_evaluate_portable(search, pieces, width, nu, n, x, out);
+}
+
+#endif

@@ -1,0 +1,147 @@
+/* Horner's rule on the rows of a piece table. Throughout, 0 <= nu <= k + 1 and k <= 7. */
+#ifndef FBS_HORNER_H
+#define FBS_HORNER_H
+
+#include "fbs_search.h"
+
+/* j! / (j - nu)! at [nu][j]: what differentiating nu times does to u^j. */
+static const double fbs_falling[9][8] = {
+    {1, 1, 1, 1, 1, 1, 1, 1},         {0, 1, 2, 3, 4, 5, 6, 7},
+    {0, 0, 2, 6, 12, 20, 30, 42},     {0, 0, 0, 6, 24, 60, 120, 210},
+    {0, 0, 0, 0, 24, 120, 360, 840},  {0, 0, 0, 0, 0, 120, 720, 2520},
+    {0, 0, 0, 0, 0, 0, 720, 5040},    {0, 0, 0, 0, 0, 0, 0, 5040},
+    {0, 0, 0, 0, 0, 0, 0, 0}};
+
+/* Whether fma() is one instruction on every processor that this build can run on. */
+#ifdef FP_FAST_FMA
+#define FBS_ALWAYS_FUSED 1
+#else
+#define FBS_ALWAYS_FUSED 0
+#endif
+
+/* Runs `statement` with the degree as the constant K, so that loops over it unroll. */
+#define FBS_DEGREE_CASE(degree, statement) case degree: { enum { K = degree }; statement; } break;
+#define FBS_WITH_DEGREE(k, statement) switch (k) { \
+    FBS_DEGREE_CASE(0, statement) FBS_DEGREE_CASE(1, statement) FBS_DEGREE_CASE(2, statement) \
+    FBS_DEGREE_CASE(3, statement) FBS_DEGREE_CASE(4, statement) FBS_DEGREE_CASE(5, statement) \
+    FBS_DEGREE_CASE(6, statement) FBS_DEGREE_CASE(7, statement) default: break; }
+
+FBS_INLINE size_t fbs_row_length(int k, int width) {
+    return (3 + (size_t)(k + 1) * (size_t)width) & ~(size_t)1;
+}
+
+FBS_INLINE double fbs_multiply_add(double a, double b, double c, int fused) {
+    return fused ? fma(a, b, c) : a * b + c;
+}
+
+/* fbs_piece_value where u is not finite: a leading zero must not turn infinity into NaN. */
+static inline double fbs_far_value(const double *row, int k, int width, int output, double x, int nu) {
+    double value = x == x ? 0.0 * row[2 + output] : x;
+    for (int j = k; j >= nu; j--) {
+        double term = row[2 + j * width + output] * fbs_falling[nu][j];
+        value = value == 0 ? term : value * row[1] * (x - row[0]) + term;
+    }
+    for (int j = 0; j < nu; j++) value *= row[1];
+    return value;
+}
+
+FBS_INLINE double fbs_horner(const double *row, int k, int width, int output, double u, int nu,
+                             int fused) {
+    const double *terms = row + 2 + output;
+    double value = terms[k * width] * fbs_falling[nu][k];
+    for (int j = k - 1; j >= 0; j--)
+        if (j >= nu) value = fbs_multiply_add(value, u, terms[j * width] * fbs_falling[nu][j], fused);
+    for (int j = 0; j < k; j++)
+        if (j < nu) value *= row[1];
+    return value;
+}
+
+FBS_INLINE double fbs_piece_value(const double *row, int k, int width, int output, double x, int nu,
+                                  int fused) {
+    double u = (x - row[0]) * row[1];
+    if (!(fabs(u) < HUGE_VAL)) return fbs_far_value(row, k, width, output, x, nu);
+    return fbs_horner(row, k, width, output, u, nu, fused);
+}
+
+/* All outputs of one point. They lie side by side in the row, so this loop vectorises. */
+FBS_INLINE void fbs_piece_values(const double *__restrict row, int k, int width, double x, int nu,
+                                 double *__restrict out, int fused) {
+    double u = (x - row[0]) * row[1];
+    if (fabs(u) < HUGE_VAL)
+        for (int i = 0; i < width; i++) out[i] = fbs_horner(row, k, width, i, u, nu, fused);
+    else
+        for (int i = 0; i < width; i++) out[i] = fbs_far_value(row, k, width, i, x, nu);
+}
+
+FBS_INLINE void fbs_block_portable(const double *pieces, int k, int width, int nu, size_t n,
+                                   const uint32_t *rows, const double *x, double *out, int fused) {
+    size_t length = fbs_row_length(k, width);
+    for (size_t p = 0; p < n; p++)
+        fbs_piece_values(pieces + rows[p] * length, k, width, x[p], nu, out + p * (size_t)width, fused);
+}
+
+#ifdef FBS_HAS_AVX2
+/* Entries j and j + 1 of four rows, transposed. Paired loads beat the gather instruction. */
+FBS_AVX2 FBS_INLINE void fbs_columns(const double *const row[4], int j, __m256d *columns) {
+    __m256d even = _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(row[0] + j)),
+                                        _mm_loadu_pd(row[2] + j), 1);
+    __m256d odd = _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(row[1] + j)),
+                                       _mm_loadu_pd(row[3] + j), 1);
+    columns[0] = _mm256_unpacklo_pd(even, odd);
+    columns[1] = _mm256_unpackhi_pd(even, odd);
+}
+
+/* fbs_horner on four lanes, with the same roundings. */
+FBS_AVX2 FBS_INLINE __m256d fbs_horner_avx2(const __m256d *terms, int k, __m256d u, __m256d scale,
+                                            int nu) {
+    __m256d value = terms[k] * fbs_falling[nu][k];
+    for (int j = k - 1; j >= 0; j--)
+        if (j >= nu) value = _mm256_fmadd_pd(value, u, terms[j] * fbs_falling[nu][j]);
+    for (int j = 0; j < k; j++)
+        if (j < nu) value *= scale;
+    return value;
+}
+
+/* A scalar spline, four points at a time. `out` may be x. */
+FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, size_t n,
+                                        const uint32_t *rows, const double *x, double *out,
+                                        const double *upcoming) {
+    size_t length = fbs_row_length(k, 1), p = 0;
+    for (; p + 4 <= n; p += 4) {
+        const double *row[4];
+        __m256d columns[10], u;
+        for (int lane = 0; lane < 4; lane++) row[lane] = pieces + rows[p + (size_t)lane] * length;
+        for (int j = 0; j < k + 3; j += 2) fbs_columns(row, j, columns + j);
+        u = (_mm256_loadu_pd(x + p) - columns[0]) * columns[1];
+        FBS_PREFETCH(upcoming + p);
+        if (__builtin_expect(_mm256_movemask_pd(_mm256_cmp_pd(u - u, u, _CMP_UNORD_Q)), 0))
+            fbs_block_portable(pieces, k, 1, nu, 4, rows + p, x + p, out + p, 1);
+        else
+            _mm256_storeu_pd(out + p, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
+    }
+    fbs_block_portable(pieces, k, 1, nu, n - p, rows + p, x + p, out + p, 1);
+}
+
+/* A vector-valued spline, four outputs at a time; the last four may overlap those before. */
+FBS_AVX2 FBS_INLINE void fbs_block_wide_avx2(const double *pieces, int k, int width, int nu, size_t n,
+                                             const uint32_t *rows, const double *x, double *out) {
+    size_t length = fbs_row_length(k, width);
+    for (size_t p = 0; p < n; p++, out += width) {
+        const double *row = pieces + rows[p] * length;
+        double u = (x[p] - row[0]) * row[1];
+        if (!(fabs(u) < HUGE_VAL)) {
+            fbs_piece_values(row, k, width, x[p], nu, out, 1);
+            continue;
+        }
+        for (int i = 0; i < width; i += 4) {
+            int at = i + 4 <= width ? i : width - 4;
+            __m256d terms[8];
+            for (int j = 0; j <= k; j++) terms[j] = _mm256_loadu_pd(row + 2 + j * width + at);
+            _mm256_storeu_pd(out + at,
+                             fbs_horner_avx2(terms, k, _mm256_set1_pd(u), _mm256_set1_pd(row[1]), nu));
+        }
+    }
+}
+#endif
+
+#endif

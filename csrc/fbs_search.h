@@ -1,0 +1,168 @@
+/* From x to its row of the tables. fastbspline/kernels/layout.py describes them. */
+#ifndef FBS_SEARCH_H
+#define FBS_SEARCH_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__)
+#define FBS_INLINE static inline __attribute__((always_inline))
+#define FBS_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define FBS_INLINE static inline
+#define FBS_PREFETCH(address) ((void)(address))
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#include <immintrin.h>
+#define FBS_HAS_AVX2 1
+#define FBS_AVX2 __attribute__((target("avx2,fma,popcnt")))
+#endif
+
+/* Floats, then 32-bit words, of the search table's header. */
+enum { FBS_LO, FBS_HI, FBS_ORIGIN, FBS_LOWEST, FBS_HIGHEST, FBS_BASE,
+       FBS_LATTICE_ORIGIN, FBS_LATTICE_SCALE, FBS_LATTICE_MARGIN, FBS_BREAKS = 13 };
+enum { FBS_DEGREE = 18, FBS_RULE, FBS_PIECES, FBS_SHIFT, FBS_STEP, FBS_SPANS, FBS_BUCKETS };
+enum { FBS_PERIODIC = 4, FBS_WINDOW = 4, FBS_BLOCK = 256 };
+
+/* How many of FBS_WINDOW breaks are <= x: the one step that each instruction set does its way. */
+typedef size_t (*fbs_counter)(const double *breaks, const double *x);
+
+FBS_INLINE size_t fbs_count_portable(const double *breaks, const double *x) {
+    return (size_t)((breaks[0] <= *x) + (breaks[1] <= *x) + (breaks[2] <= *x) + (breaks[3] <= *x));
+}
+
+#ifdef FBS_HAS_AVX2
+FBS_AVX2 static inline size_t fbs_count_avx2(const double *breaks, const double *x) {
+    __m256d reached = _mm256_cmp_pd(_mm256_broadcast_sd(x), _mm256_loadu_pd(breaks), _CMP_GE_OQ);
+    return (size_t)__builtin_popcountll((unsigned)_mm256_movemask_pd(reached));
+}
+#endif
+
+FBS_INLINE size_t fbs_word(const double *table, size_t index) {
+    uint32_t word;
+    memcpy(&word, (const char *)table + 4 * index, 4);
+    return word;
+}
+
+FBS_INLINE uint64_t fbs_bits(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, 8);
+    return bits;
+}
+
+/* NaN becomes `lowest`. */
+FBS_INLINE double fbs_clamp(double x, double lowest, double highest) {
+    x = x > lowest ? x : lowest;
+    return x < highest ? x : highest;
+}
+
+FBS_INLINE uint64_t fbs_bucket(const double *search, double x) {
+    double y = fbs_clamp(x - search[FBS_ORIGIN], search[FBS_LOWEST], search[FBS_HIGHEST]);
+    return (fbs_bits(y) - fbs_bits(search[FBS_BASE])) >> fbs_word(search, FBS_SHIFT);
+}
+
+/* One step of a bisection: `step` rows on, if x lies at least that far. */
+FBS_INLINE size_t fbs_advance(const double *search, size_t row, size_t step, size_t last, double x) {
+    size_t ahead = row + step < last ? row + step : last;
+    return row + ((ahead - row) & (0 - (size_t)(search[FBS_BREAKS - 1 + ahead] <= x)));
+}
+
+FBS_INLINE size_t fbs_find_row(const double *search, double x, fbs_counter count) {
+    size_t row = fbs_word(search, fbs_word(search, FBS_BUCKETS) + fbs_bucket(search, x));
+    size_t reached = count(search + FBS_BREAKS + row, &x);
+    row += reached;
+    if (reached == FBS_WINDOW) {
+        size_t last = fbs_word(search, FBS_PIECES) + 3;
+        for (size_t step = fbs_word(search, FBS_STEP); step >= FBS_WINDOW; step >>= 1)
+            row = fbs_advance(search, row, step, last, x);
+        row += count(search + FBS_BREAKS + row, &x);
+    }
+    return row;
+}
+
+/* Rows by arithmetic; 0 if a point is outside, or too near a knot to be sure. */
+FBS_INLINE int fbs_rows_on_lattice(const double *search, size_t n, const double *x, uint32_t *rows) {
+    double lo = search[FBS_LO], hi = search[FBS_HI], margin = search[FBS_LATTICE_MARGIN];
+    double origin = search[FBS_LATTICE_ORIGIN], scale = search[FBS_LATTICE_SCALE];
+    double top = (double)fbs_word(search, FBS_PIECES) + 1.5;
+    int64_t sure = -1;
+    for (size_t p = 0; p < n; p++) {
+        double position = fbs_clamp((x[p] - origin) * scale + 3.0, 2.5, top);
+        int32_t row = (int32_t)position;
+        rows[p] = (uint32_t)row;
+        sure &= fabs(position - row - 0.5) < margin && x[p] > lo && x[p] < hi ? -1 : 0;
+    }
+    return sure != 0;
+}
+
+/* fbs_find_row for at most FBS_BLOCK points, with each stage as a loop of its own. */
+FBS_INLINE void fbs_find_rows(const double *search, size_t n, const double *x, uint32_t *rows,
+                              fbs_counter count) {
+    uint64_t buckets[FBS_BLOCK];
+    uint32_t crowded[FBS_BLOCK];
+    size_t first = fbs_word(search, FBS_BUCKETS), last = fbs_word(search, FBS_PIECES) + 3, left = 0;
+    const double *breaks = search + FBS_BREAKS;
+    if (search[FBS_LATTICE_MARGIN] > 0 && fbs_rows_on_lattice(search, n, x, rows)) return;
+    for (size_t p = 0; p < n; p++) buckets[p] = first + fbs_bucket(search, x[p]);
+    for (size_t p = 0; p < n; p++) {
+        size_t row = fbs_word(search, buckets[p]), reached = count(breaks + row, x + p);
+        rows[p] = (uint32_t)(row + reached);
+        if (reached == FBS_WINDOW) crowded[left++] = (uint32_t)p;
+    }
+    /* Points in crowded buckets bisect in step with each other, so their loads overlap. */
+    for (size_t step = fbs_word(search, FBS_STEP); step >= FBS_WINDOW; step >>= 1)
+        for (size_t i = 0; i < left; i++) {
+            size_t p = crowded[i];
+            rows[p] = (uint32_t)fbs_advance(search, rows[p], step, last, x[p]);
+        }
+    for (size_t i = 0; i < left; i++)
+        rows[crowded[i]] += (uint32_t)count(breaks + rows[crowded[i]], x + crowded[i]);
+}
+
+/* The largest number of periods that a quotient counts exactly: 2^52. */
+#define FBS_EXACT_TURNS 4503599627370496.0
+
+/* fbs_wrap without a branch, for x within FBS_EXACT_TURNS periods. */
+FBS_INLINE double fbs_wrap_near(double x, double lo, double hi) {
+    double period = hi - lo, phase = fma(-floor((x - lo) / period), period, x - lo);
+    double inside = lo + (phase < 0 ? phase + period : phase);
+    inside = hi < inside ? hi : inside;
+    return x < lo || hi < x ? inside : x;
+}
+
+/* lo + (x - lo) mod (hi - lo), with x unchanged inside the domain. Infinity gives NaN. */
+FBS_INLINE double fbs_wrap(double x, double lo, double hi) {
+    double phase, inside;
+    if (fabs(x - lo) < FBS_EXACT_TURNS * (hi - lo)) return fbs_wrap_near(x, lo, hi);
+    phase = fmod(x - lo, hi - lo);
+    inside = lo + (phase < 0 ? phase + (hi - lo) : phase);
+    return hi < inside ? hi : inside;
+}
+
+/* The row of one point, which is wrapped in place if the rule is periodic. */
+FBS_INLINE size_t fbs_locate(const double *search, double *x, fbs_counter count) {
+    if (fbs_word(search, FBS_RULE) == FBS_PERIODIC) *x = fbs_wrap(*x, search[FBS_LO], search[FBS_HI]);
+    return fbs_find_row(search, *x, count);
+}
+
+/* Fills in the rows of at most FBS_BLOCK points, and returns the points, wrapped if periodic. */
+FBS_INLINE const double *fbs_locate_block(const double *search, size_t n, const double *x,
+                                          double *spare, uint32_t *rows, fbs_counter count) {
+    if (fbs_word(search, FBS_RULE) == FBS_PERIODIC) {
+        double lo = search[FBS_LO], hi = search[FBS_HI];
+        int64_t far = 0;
+        for (size_t p = 0; p < n; p++) {
+            spare[p] = fbs_wrap_near(x[p], lo, hi);
+            far |= fabs(x[p] - lo) >= FBS_EXACT_TURNS * (hi - lo) ? -1 : 0;
+        }
+        for (size_t p = 0; far && p < n; p++) spare[p] = fbs_wrap(x[p], lo, hi);
+        x = spare;
+    }
+    fbs_find_rows(search, n, x, rows, count);
+    return x;
+}
+
+#endif

@@ -1,0 +1,141 @@
+"""The linear system of spline interpolation: its rows, its factors and its solution.
+
+Row i has k + 1 entries, from column i - lead but held inside the matrix. For a not-a-knot cubic::
+
+    x x x x . . .        Such a matrix is totally positive, so elimination needs no pivoting
+    x x x x . . .        (de Boor and Pinkus, 1977) and stays inside each row's own window.
+    . x x x x . .        The factors overwrite it: 1 / pivot on the diagonal, and L and U, both
+    . . x x x x .        divided by the pivot, on either side.
+    . . . x x x x
+    . . . x x x x
+    . . . x x x x
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbspline.kernels.cox_de_boor import cox_de_boor
+from fastbspline.kernels.primitives import constant_or, multiply_add, read, scratch, write
+from fastbspline.kernels.quads import clipped, four_from, times
+from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+
+
+@kernel
+def end_row(t: Floats, k: int, span: int, x: float, nu: int, unit: float, row: FloatsOut) -> None:
+    """The row that fixes derivative nu at x, per `unit` of x."""
+    row[0] = 1.0
+    cox_de_boor(t, span, k, nu, x, x, unit, row)
+
+
+@inlined
+def _diagonal(i: int, k: int, lead: int, size: int) -> int:
+    """Where row i holds its diagonal entry."""
+    return i - max(min(i - lead, size - k - 1), 0)
+
+
+@inlined
+def _eliminate(a: FloatsOut, i: int, k: int, diagonal: int, lead: int, size: int, row: FloatsOut) -> bool:
+    """Factor row i against the rows above it; False if its pivot vanishes."""
+    for j in range(k + 1):
+        row[j] = read(a, i * (k + 1), j)
+    for j in range(diagonal):
+        above = i - diagonal + j
+        start = diagonal if size < 0 else _diagonal(above, k, lead, size)
+        for step in range(1, k + 1 - start):
+            row[j + step] = multiply_add(-row[j], read(a, above * (k + 1), start + step), row[j + step])
+    inverse = 1.0 / row[diagonal]
+    for j in range(k + 1):
+        write(a, i * (k + 1), j, inverse if j == diagonal else row[j] * inverse)
+    return bool(abs(inverse) < np.inf)
+
+
+@functools.cache
+def factorer(degree: int, usual_lead: int) -> Callable[[Floats, int, int, Floats, int, FloatsOut], int]:
+    """The kernel that writes the rows of the sites x from row `top` on, and factors the matrix.
+
+    The rows before and after theirs must be there already. It returns the first row with no
+    pivot, or -1. Both arguments are constants, or -1 for values given at run time.
+    """
+
+    @kernel
+    def factor(t: Floats, any_k: int, any_lead: int, x: Floats, top: int, a: FloatsOut) -> int:
+        k, lead = constant_or(degree, any_k), constant_or(usual_lead, any_lead)
+        b, row, edge_row = scratch(k + 1, read(t, (0, 0, 0, 0), 0)), scratch(k + 1, 0.0), scratch(k + 1, 0.0)
+        size, done = len(t) - k - 1, 0
+        for site in range(0, len(x) + 4, 4):
+            ready = size
+            if site < len(x):
+                at = four_from(site, len(x))
+                last = min(len(x) - 1 + top - lead + k, size - 1)
+                spans, points = clipped(site + top - lead + k, k, max(last, k)), read(x, at, 0)
+                b[0] = points - points + 1.0
+                cox_de_boor(t, spans, k, 0, points, points, 1.0, b)
+                for j in range(k + 1):
+                    write(a, times(at, k + 1), top * (k + 1) + j, b[j])
+                ready = site + top
+            # Elimination waits on one division after another; the next rows are made meanwhile.
+            for i in range(done, ready):
+                if 2 * lead <= i < size - k + lead:
+                    regular = _eliminate(a, i, k, lead, lead, -1, row)
+                else:
+                    regular = _eliminate(a, i, k, _diagonal(i, k, lead, size), lead, size, edge_row)
+                if not regular:
+                    return i
+            done = ready
+        return -1
+
+    return factor
+
+
+@inlined
+def _forward(a: Floats, i: int, k: int, diagonal: int, c: FloatsOut, width: int) -> None:
+    for o in range(width):
+        value = read(c, i * width, o) * read(a, i * (k + 1), diagonal)
+        for j in range(diagonal):
+            value = multiply_add(-read(a, i * (k + 1), j), read(c, (i - diagonal + j) * width, o), value)
+        write(c, i * width, o, value)
+
+
+@inlined
+def _backward(a: Floats, i: int, k: int, diagonal: int, c: FloatsOut, width: int) -> None:
+    for o in range(width):
+        value = read(c, i * width, o)
+        for j in range(k - diagonal):
+            later = read(c, (i - diagonal + k - j) * width, o)
+            value = multiply_add(-read(a, i * (k + 1), k - j), later, value)
+        write(c, i * width, o, value)
+
+
+@inlined
+def _substitute(a: Floats, k: int, lead: int, size: int, c: FloatsOut, width: int) -> None:
+    """Overwrite `width` right-hand sides by the solutions. Rows in the middle have one shape."""
+    tail = size - k + lead
+    for i in range(lead):
+        _forward(a, i, k, i, c, width)
+    for i in range(lead, tail):
+        _forward(a, i, k, lead, c, width)
+    for i in range(tail, size):
+        _forward(a, i, k, i - size + k + 1, c, width)
+    for i in range(size - 1, tail - 1, -1):
+        _backward(a, i, k, i - size + k + 1, c, width)
+    for i in range(tail - 1, lead - 1, -1):
+        _backward(a, i, k, lead, c, width)
+    for i in range(lead - 1, -1, -1):
+        _backward(a, i, k, i, c, width)
+
+
+@functools.cache
+def solver(degree: int, usual_lead: int, scalar: bool) -> Callable[[Floats, int, int, int, FloatsOut], None]:
+    """The kernel that solves in place, along the middle axis of c with shape (-1, size, width)."""
+    usual_width = 1 if scalar else -1
+
+    @kernel
+    def solve(a: Floats, any_k: int, any_lead: int, any_width: int, c: FloatsOut) -> None:
+        k, lead = constant_or(degree, any_k), constant_or(usual_lead, any_lead)
+        width, size = constant_or(usual_width, any_width), len(a) // (k + 1)
+        for start in range(0, len(c), size * width):
+            _substitute(a, k, lead, size, c[start : start + size * width], width)
+
+    return solve

@@ -1,0 +1,193 @@
+"""From a point to (first index, k + 1 weights), and from those to values and sparse rows."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbspline.kernels.layout import (
+    BLOCK,
+    CONSTANT,
+    DEGREE,
+    HI,
+    LINEAR,
+    LO,
+    NAN,
+    PERIODIC,
+    POLYNOMIAL,
+    RAISE,
+    RULE,
+    SPANS,
+)
+from fastbspline.kernels.primitives import (
+    At,
+    Lanes,
+    constant_or,
+    if_less,
+    load,
+    multiply_add,
+    read,
+    read_word,
+    scratch,
+    store,
+    write,
+)
+from fastbspline.kernels.quads import four_from, times
+from fastbspline.kernels.search import locate_block
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, inlined, kernel
+
+_OUTPUTS_AT_ONCE = 8
+
+
+@inlined
+def cox_de_boor(
+    t: Floats, span: At, k: int, nu: int, x: Lanes, x_last: Lanes, unit: float, b: Lanes
+) -> None:
+    """Derivative nu, per `unit` of x, of the k + 1 B-splines on a span, each times b[0].
+
+    At degree p, B_(i,p-1) hands the share (x - t_i) / (t_(i+p) - t_i) of itself to B_(i,p) and the
+    rest to B_(i-1,p). The smaller part is computed and the larger is what remains, so both are
+    accurate, never negative, and exact at a knot. The last nu steps differentiate instead. The
+    last step is taken at `x_last`, which is x unless the caller wants the blossom.
+    """
+    for p in range(1, k + 1):
+        at = x_last if p == k else x
+        carried = b[0] - b[0]
+        for r in range(k):
+            if r >= p:
+                break
+            left, right = read(t, span, r + 1 - p), read(t, span, r + 1)
+            if p + nu <= k:
+                behind, ahead = at - left, right - at
+                small = if_less(behind, ahead, behind, ahead) / (right - left) * b[r]
+                large = b[r] - small
+                b[r] = carried + if_less(behind, ahead, large, small)
+                carried = if_less(behind, ahead, small, large)
+            else:
+                slope = (p * unit) / (right - left) * b[r]
+                b[r] = carried - slope
+                carried = slope
+        b[p] = carried
+
+
+@inlined
+def weights_under_rule(search: Floats, t: Floats, span: At, k: int, nu: int, x: Lanes, b: Lanes) -> None:
+    """`cox_de_boor` with the table's extrapolation rule, for x that is already wrapped."""
+    rule, lo, hi = read_word(search, RULE), search[LO], search[HI]
+    inner = last = x
+    outside = 1.0
+    if rule != POLYNOMIAL and rule != PERIODIC:
+        inner = last = if_less(x, lo, lo, if_less(hi, x, hi, x))
+        if rule == LINEAR and nu == 0:
+            # The blossom at (e, ..., e, e + k d) is the tangent at e, a distance d away.
+            last = inner + k * (x - inner)
+        kept = 2 if rule == LINEAR else 1 if rule == CONSTANT else 0
+        outside = np.nan if rule == NAN or rule == RAISE else float(nu < kept)
+    inside = if_less(x, np.inf, 1.0, np.nan)
+    b[0] = if_less(x, lo, outside, if_less(hi, x, outside, inside))
+    cox_de_boor(t, span, k, nu, inner, last, 1.0, b)
+
+
+@functools.cache
+def weight_finder(degree: int) -> Callable[[Floats, Floats, int, Floats, IndicesOut, FloatsOut], None]:
+    """The kernel that gives each point its first index and weights. See `constant_degree`."""
+
+    @kernel
+    def find_weights(
+        search: Floats, t: Floats, nu: int, x: Floats, first: IndicesOut, weights: FloatsOut
+    ) -> None:
+        k = constant_or(degree, read_word(search, DEGREE))
+        b, spare = scratch(k + 1, read(t, (0, 0, 0, 0), 0)), scratch(BLOCK, 0.0)
+        spans = read_word(search, SPANS)
+        for start in range(0, len(x), BLOCK):
+            found = first[start : start + BLOCK]
+            points = locate_block(search, x[start : start + BLOCK], spare, found)
+            for p in range(len(points)):
+                found[p] = read_word(search, spans + int(found[p])) - k
+            for p in range(0, len(points), 4):
+                at = four_from(p, len(points))
+                span = (
+                    found[np.uint32(at[0])] + k,
+                    found[np.uint32(at[1])] + k,
+                    found[np.uint32(at[2])] + k,
+                    found[np.uint32(at[3])] + k,
+                )
+                weights_under_rule(search, t, span, k, nu, read(points, at, 0), b)
+                for j in range(k + 1):
+                    write(weights, times(at, k + 1), start * (k + 1) + j, b[j])
+
+    return find_weights
+
+
+@functools.cache
+def combiner(degree: int) -> Callable[[int, Indices, Floats, Floats, int, FloatsOut], None]:
+    """The kernel for out[p] = sum_j weights[p, j] c[first[p] + j], with `width` outputs."""
+
+    @kernel
+    def combine(
+        any_k: int, first: Indices, weights: Floats, c: Floats, width: int, out: FloatsOut
+    ) -> None:
+        k = constant_or(degree, any_k)
+        whole = width - width % _OUTPUTS_AT_ONCE
+        for p in range(len(first)):
+            row, b = first[p] * width, p * (k + 1)
+            for i in range(0, whole, _OUTPUTS_AT_ONCE):
+                several = read(weights, b, 0) * load(c, row + i, _OUTPUTS_AT_ONCE)
+                for j in range(1, k + 1):
+                    terms = load(c, row + j * width + i, _OUTPUTS_AT_ONCE)
+                    several = multiply_add(read(weights, b, j), terms, several)
+                store(out, p * width + i, several)
+            for i in range(whole, width):
+                one = read(weights, b, 0) * read(c, row, i)
+                for j in range(1, k + 1):
+                    one = multiply_add(read(weights, b, j), read(c, row, j * width + i), one)
+                write(out, p * width, i, one)
+
+    return combine
+
+
+@inlined
+def drop_padding(first: int, k: int, size: int, b: FloatsOut) -> int:
+    """Renumber a window of the padded basis of the "zero" rule, and slide it off the padding."""
+    kept = max(min(first - k, size - k - 1), 0)
+    slide = kept - (first - k)
+    if slide != 0 or size <= k:
+        for step in range(k + 1):
+            j = step if slide >= 0 else k - step
+            real = 0 <= j + slide <= k and kept + j < size
+            b[j] = b[j + slide] if real else 0.0 * b[j]
+    return kept
+
+
+@kernel
+def drop_all_padding(k: int, size: int, first: IndicesOut, weights: FloatsOut) -> None:
+    for p in range(len(first)):
+        first[p] = drop_padding(int(first[p]), k, size, weights[p * (k + 1) : (p + 1) * (k + 1)])
+
+
+@functools.cache
+def column_writer(degree: int, bits: int) -> Callable[..., None]:
+    """The kernel that writes CSR column indices of that many bits, wrapping round at `size`."""
+
+    @kernel
+    def write_columns(
+        any_k: int,
+        size: int,
+        first: Indices,
+        columns: Annotated[NDArray[np.integer], numba.types.Integer.from_bitwidth(bits)[::1]],
+    ) -> None:
+        k = constant_or(degree, any_k)
+        wraps = 0
+        for p in range(len(first)):
+            wraps |= first[p] + k >= size
+            for j in range(k + 1):
+                columns[np.uint64(p * (k + 1) + j)] = first[p] + j
+        if wraps:
+            for i in range(len(columns)):
+                if columns[i] >= size:
+                    columns[i] %= size
+
+    return write_columns

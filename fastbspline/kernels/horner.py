@@ -1,0 +1,102 @@
+"""Evaluates a spline from its search table and piece table."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbspline.kernels.layout import (
+    BLOCK,
+    HI,
+    LO,
+    MAX_TABLE_DEGREE,
+    PERIODIC,
+    RULE,
+    compiled_row_length,
+)
+from fastbspline.kernels.primitives import multiply_add, read, read_word, scratch, write
+from fastbspline.kernels.search import find_row, locate_block, wrap
+from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+
+_ORDERS = MAX_TABLE_DEGREE + 1
+#: j! / (j - nu)! at [nu * _ORDERS + j]: what differentiating nu times does to u^j.
+FALLING = np.array([math.perm(j, nu) for nu in range(_ORDERS + 1) for j in range(_ORDERS)], float)
+
+
+@inlined
+def _far_value(pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int) -> float:
+    """`piece_value` where u is not finite: a leading zero must not turn infinity into NaN."""
+    distance, scale = x - read(pieces, row, 0), read(pieces, row, 1)
+    value = 0.0 * read(pieces, row, 2 + output) if x == x else x
+    for j in range(k, nu - 1, -1):
+        term = read(pieces, row, 2 + j * width + output) * read(FALLING, nu * _ORDERS, j)
+        value = term if value == 0 else value * scale * distance + term
+    for _ in range(nu):
+        value *= scale
+    return float(value)
+
+
+@inlined
+def piece_value(pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int) -> float:
+    """Horner's rule for one output of the row that starts at `row`, with 0 <= nu <= k + 1."""
+    scale = read(pieces, row, 1)
+    u = (x - read(pieces, row, 0)) * scale
+    if not abs(u) < np.inf:
+        return _far_value(pieces, row, k, width, output, x, nu)
+    terms = row + 2 + output
+    value = read(pieces, terms, k * width)
+    if nu == 0:
+        for j in range(k):
+            value = multiply_add(value, u, read(pieces, terms, (k - 1 - j) * width))
+        return float(value)
+    value *= read(FALLING, nu * _ORDERS, k)
+    for j in range(k - 1, 0, -1):
+        if j >= nu:
+            term = read(pieces, terms, j * width) * read(FALLING, nu * _ORDERS, j)
+            value = multiply_add(value, u, term)
+    for j in range(k):
+        if j < nu:
+            value *= scale
+    return float(value)
+
+
+@inlined
+def locate(search: Floats, x: float) -> tuple[int, float]:
+    """The row of one point, and the point, wrapped if periodic."""
+    if read_word(search, RULE) == PERIODIC:
+        x = wrap(x, search[LO], search[HI])
+    return find_row(search, x), x
+
+
+@functools.cache
+def point_evaluator(k: int) -> Callable[[Floats, Floats, float, int], float]:
+    """The kernel for one point of a scalar spline of degree k."""
+
+    @kernel
+    def evaluate_point(search: Floats, pieces: Floats, x: float, nu: int) -> float:
+        row, x = locate(search, x)
+        return piece_value(pieces, row * compiled_row_length(k, 1), k, 1, 0, x, nu)
+
+    return evaluate_point
+
+
+@functools.cache
+def array_evaluator(
+    k: int, width: int, differentiates: bool
+) -> Callable[[Floats, Floats, int, Floats, FloatsOut], None]:
+    """The kernel for many points of a spline of degree k. With one output, `out` may be x."""
+
+    @kernel
+    def evaluate(search: Floats, pieces: Floats, nu: int, x: Floats, out: FloatsOut) -> None:
+        rows, spare = scratch(BLOCK, np.int32(0)), scratch(BLOCK, 0.0)
+        length, order = compiled_row_length(k, width), nu if differentiates else 0
+        for start in range(0, len(x), BLOCK):
+            points = locate_block(search, x[start : start + BLOCK], spare, rows)
+            for p in range(len(points)):
+                row, point = int(rows[p]) * length, points[p]
+                for output in range(width):
+                    value = piece_value(pieces, row, k, width, output, point, order)
+                    write(out, (start + p) * width, output, value)
+
+    return evaluate

@@ -1,0 +1,120 @@
+"""Builds the piece table that `layout` describes: a Taylor polynomial for each row."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbspline.kernels.layout import (
+    CONSTANT,
+    HI,
+    LINEAR,
+    LO,
+    MAX_TABLE_DEGREE,
+    PERIODIC,
+    PIECES,
+    POLYNOMIAL,
+    RULE,
+    SPANS,
+    ZERO,
+    compiled_row_length,
+)
+from fastbspline.kernels.primitives import (
+    At,
+    Lanes,
+    from_bits,
+    multiply_add,
+    read,
+    read_word,
+    to_bits,
+    write,
+)
+from fastbspline.kernels.primitives import scratch
+from fastbspline.kernels.quads import four_from, spans_of, times
+from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+
+_ORDERS = range(MAX_TABLE_DEGREE + 1)
+_BINOMIAL = np.array([[math.comb(k, j) for j in _ORDERS] for k in _ORDERS], dtype=np.float64)
+
+
+@inlined
+def _place_rows(search: Floats, t: Floats, k: int, length: int, pieces: FloatsOut) -> None:
+    """Set each row's centre and scale.
+
+    About its midpoint a piece loses the fewest digits; about its left knot a line is exact there.
+    The scale is a power of two near 2 / length, so it adds no rounding and no power overflows.
+    """
+    rows, spans = read_word(search, PIECES) + 4, read_word(search, SPANS)
+    for row in range(rows):
+        span = read_word(search, spans + row)
+        left = read(t, span, 0)
+        gap = read(t, span, 1) - left
+        exponent = max(to_bits(gap) >> 52, 2)
+        write(pieces, row * length, 0, left + 0.5 * gap if k > 1 else left)
+        write(pieces, row * length, 1, from_bits((2047 - exponent) << 52))
+    for row in range(2):
+        write(pieces, row * length, 0, search[LO])
+        write(pieces, (rows - 1 - row) * length, 0, search[HI])
+
+
+@inlined
+def _expand(t: Floats, spans: At, k: int, centre: Lanes, unit: Lanes, d: Lanes) -> None:
+    """Turn k + 1 coefficients in d[0..k] into a_j / C(k, j) in d[j * (k + 1)].
+
+    That is the blossom at j unit vectors and k - j copies of the centre. Each stage takes one de
+    Boor step in every row so far, and starts a new row with the differences of the latest.
+    """
+    for stage in range(k):
+        for i in range(k):
+            if i < k - stage:
+                left = read(t, spans, i + 1 - k + stage)
+                gap = read(t, spans, i + 1) - left
+                share = (centre - left) / gap
+                latest = stage * (k + 1) + i
+                d[latest + k + 1] = (d[latest + 1] - d[latest]) * (unit / gap)
+                for j in range(k):
+                    if j <= stage:
+                        at = j * (k + 1) + i
+                        d[at] = multiply_add(share, d[at + 1] - d[at], d[at])
+
+
+@inlined
+def _finish_ends(search: Floats, t: Floats, c: Floats, k: int, width: int, pieces: FloatsOut) -> None:
+    """Make a clamped right end exact, and apply the extrapolation rule to the outer rows."""
+    length, last = compiled_row_length(k, width), read_word(search, PIECES) + 3
+    span, rule = read_word(search, read_word(search, SPANS) + last), read_word(search, RULE)
+    if k > 0 and t[span + 1] == t[span + k]:
+        for i in range(2 * width):
+            write(pieces, (last - i // width) * length + 2, i % width, c[span * width + i % width])
+    if rule in (POLYNOMIAL, PERIODIC):
+        return
+    kept = 2 if rule == LINEAR else 1 if rule == CONSTANT else 0
+    rest = 0.0 if kept or rule == ZERO else np.nan
+    for i in range(2 + kept * width, length):
+        write(pieces, 0, i, rest)
+        write(pieces, last * length, i, rest)
+
+
+@functools.cache
+def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, FloatsOut], None]:
+    """The kernel that fills the piece table of a spline of degree k, four rows at a time."""
+
+    @kernel
+    def build_pieces(search: Floats, t: Floats, c: Floats, width: int, pieces: FloatsOut) -> None:
+        d = scratch((k + 1) * (k + 1), read(t, (0, 0, 0, 0), 0))
+        length, count = compiled_row_length(k, width), read_word(search, PIECES) + 4
+        _place_rows(search, t, k, length, pieces)
+        for start in range(0, count, 4):
+            rows = four_from(start, count)
+            spans, at = spans_of(search, rows), times(rows, length)
+            centre, unit = read(pieces, at, 0), 1.0 / read(pieces, at, 1)
+            for output in range(width):
+                for j in range(k + 1):
+                    d[j] = read(c, times(spans, width), (j - k) * width + output)
+                _expand(t, spans, k, centre, unit, d)
+                for j in range(k + 1):
+                    write(pieces, at, 2 + j * width + output, d[j * (k + 1)] * _BINOMIAL[k, j])
+        _finish_ends(search, t, c, k, width, pieces)
+
+    return build_pieces

@@ -1,0 +1,147 @@
+"""Builds the search table that `layout` describes."""
+
+import numpy as np
+
+from fastbspline.kernels import layout
+from fastbspline.kernels.layout import BREAKS, WINDOW
+from fastbspline.kernels.primitives import from_bits, read_word, to_bits, write_word
+from fastbspline.kernels.search import BucketMap, bucket_of
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
+
+_EXPONENT = 0x7FF << 52
+_SPARE_BUCKETS = 64
+_SAMPLES = 64
+# Knots within this share of a cell of their lattice points leave few points in doubt.
+_LATTICE_TOLERANCE = 1e-4
+
+
+def search_length(pieces: int) -> int:
+    """Floats in the search table of at most that many pieces."""
+    words = (pieces + 4) + (2 * pieces + _SPARE_BUCKETS + 3)
+    return BREAKS + pieces + 3 + WINDOW + (words + 1) // 2
+
+
+compiled_search_length = inlined(search_length)
+
+
+@inlined
+def _fit_buckets(origin: float, lo: float, hi: float, budget: int) -> BucketMap:
+    """The finest map from `origin` with `budget` buckets in the domain, and one beyond each end."""
+    near, far = to_bits(abs(lo - origin)), to_bits(abs(hi - origin))
+    if far < near:
+        near, far = far, near
+    shift = 0
+    while (far - near) >> shift >= budget:
+        shift += 1
+    inner = from_bits(max(near - (1 << shift), 1))
+    outer = from_bits(min(far, _EXPONENT - (1 << shift)) + (1 << shift))
+    if origin < lo:
+        return origin, inner, outer, to_bits(inner), shift
+    return origin, -outer, -inner, to_bits(-inner), shift
+
+
+@inlined
+def _crowding(mapping: BucketMap, breaks: Floats) -> int:
+    """About the number of bisection steps that a sample of the pieces would need."""
+    steps = 0
+    for i in range(1, len(breaks), len(breaks) // _SAMPLES + 1):
+        bucket, reach = bucket_of(mapping, breaks[i]), WINDOW - 1
+        while i + reach < len(breaks) and bucket_of(mapping, breaks[i + reach]) == bucket:
+            steps += 1
+            reach *= 2
+    return steps
+
+
+@inlined
+def _choose_buckets(breaks: Floats, pieces: int) -> BucketMap:
+    """The least crowded of three maps: linear, and logarithmic from either end."""
+    lo, hi = breaks[0], breaks[pieces + 1]
+    first_gap = breaks[2] - lo
+    last_gap = hi - breaks[pieces]
+    # From this far off, the whole domain has one exponent, in which bit patterns are linear.
+    far_off = 2 * from_bits((to_bits(hi - lo) & _EXPONENT) + (1 << 52))
+    origins = (lo - far_off, lo - 4 * first_gap, hi + 4 * last_gap)
+    best, least = (0.0, 0.0, 0.0, 0, 0), 1 << 62
+    for origin in origins:
+        mapping = _fit_buckets(origin, lo, hi, 2 * pieces + _SPARE_BUCKETS)
+        steps = _crowding(mapping, breaks)
+        if steps < least:
+            best, least = mapping, steps
+        if least <= 2:
+            break
+    return best
+
+
+@inlined
+def _fill_buckets(search: FloatsOut, start: int, mapping: BucketMap, breaks: Floats) -> int:
+    """Give each bucket the number of breaks before it, and return the most in one bucket."""
+    low, high = bucket_of(mapping, -np.inf), bucket_of(mapping, np.inf)
+    count = max(low, high) + 1
+    for bucket in range(count):
+        write_word(search, start + bucket, 0)
+    for i in range(len(breaks)):
+        write_word(search, start + bucket_of(mapping, breaks[i]), i + 1)
+    before, most, direction = 0, 0, 1 if low <= high else -1
+    for i in range(count):
+        at = start + low + i * direction
+        through = max(before, read_word(search, at))
+        write_word(search, at, before)
+        most = max(most, through - before)
+        before = through
+    return most
+
+
+@inlined
+def _fit_lattice(search: FloatsOut, inner: Floats) -> None:
+    """Measure how near the inner breaks are to equal spacing. The end pieces may be any length."""
+    origin = inner[0] if len(inner) else 0.0
+    scale = (len(inner) - 1) / (inner[-1] - origin) if len(inner) > 1 else float(len(inner))
+    worst = 0.0
+    for i in range(len(inner)):
+        miss = abs((inner[i] - origin) * scale - i)
+        if not miss < _LATTICE_TOLERANCE:
+            worst = 1.0
+            break
+        worst = max(worst, miss)
+    search[layout.LATTICE_ORIGIN] = origin
+    search[layout.LATTICE_SCALE] = scale
+    # A point is sure of its row within this distance of the middle of a cell.
+    search[layout.LATTICE_MARGIN] = 0.5 - worst - 1e-15 * (len(inner) + 8)
+
+
+@kernel
+def build_search(t: Floats, k: int, rule: int, chosen: Indices, search: FloatsOut) -> None:
+    """Index the non-empty spans among `chosen` (ascending), or among all if it is empty."""
+    candidates = len(chosen) if len(chosen) else len(t) - 2 * k - 1
+    spans = 2 * (BREAKS + candidates + 3 + WINDOW)
+    buckets = spans + candidates + 4
+    breaks = search[BREAKS:]
+    pieces = 0
+    for i in range(candidates):
+        span = int(chosen[i]) if len(chosen) else k + i
+        if t[span] < t[span + 1]:
+            breaks[pieces + 1] = t[span]
+            write_word(search, spans + pieces + 2, span)
+            pieces += 1
+    lo, hi = t[k], t[len(t) - k - 1]
+    breaks[0], breaks[1] = lo, np.nextafter(lo, np.inf)
+    breaks[pieces + 1], breaks[pieces + 2] = hi, np.nextafter(hi, np.inf)
+    for i in range(WINDOW):
+        breaks[pieces + 3 + i] = np.nan
+    for i in range(2):
+        write_word(search, spans + i, read_word(search, spans + 2))
+        write_word(search, spans + pieces + 2 + i, read_word(search, spans + pieces + 1))
+
+    mapping = _choose_buckets(breaks[: pieces + 3], pieces)
+    most = _fill_buckets(search, buckets, mapping, breaks[: pieces + 3])
+    step = 1
+    while 2 * step + WINDOW <= most:
+        step *= 2
+    _fit_lattice(search, breaks[2 : pieces + 1])
+
+    search[layout.LO], search[layout.HI] = lo, hi
+    search[layout.ORIGIN], search[layout.LOWEST], search[layout.HIGHEST] = mapping[:3]
+    search[layout.BASE] = from_bits(mapping[3])
+    words = (k, rule, pieces, mapping[4], step, spans, buckets)
+    for i in range(len(words)):
+        write_word(search, layout.DEGREE + i, words[i])

@@ -1,0 +1,1 @@
+"""Compile policy, the C binding and the thread pool."""

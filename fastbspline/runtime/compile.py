@@ -1,0 +1,98 @@
+"""How kernels are compiled and cached.
+
+A *kernel* is called from Python. It has one signature, read from its annotations, is compiled
+on first use and is cached on disk. An *inlined* helper is called from compiled code only, and is
+compiled anew for each literal integer it is given: that is how a degree becomes a constant.
+Neither may allocate, so neither counts references.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels take flat, contiguous arrays. Only the "Out" kinds may be written.
+Floats = Annotated[NDArray[np.float64], numba.types.Array(numba.float64, 1, "C", readonly=True)]
+FloatsOut = Annotated[NDArray[np.float64], numba.float64[::1]]
+Indices = Annotated[NDArray[np.int32], numba.types.Array(numba.int32, 1, "C", readonly=True)]
+IndicesOut = Annotated[NDArray[np.int32], numba.int32[::1]]
+
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+
+# fastmath is stated so that a helper never inherits a user's, which would delete its NaN tests.
+# It is off because fused multiply-adds are explicit: a point rounds alike in every loop.
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "fastmath": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+@functools.cache
+def source_digest(folder: Path) -> str:
+    """Fingerprint all that decides the machine code of the kernels in `folder`."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in [Path(__file__), *sorted(folder.glob("*.py"))]:
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A dispatcher that compiles its declared signature, whatever it is first called with."""
+
+    def compile(self, _requested: object) -> Any:
+        with global_compiler_lock:
+            if not self.overloads:
+                self._name_after_contents()
+                # numba raises when no cache folder is writable; the kernel then lives in memory.
+                with contextlib.suppress(RuntimeError):
+                    self.enable_caching()
+                super().compile(self._declared_signature())
+            self.disable_compile()
+            return next(iter(self.overloads.values())).entry_point
+
+    def _declared_signature(self) -> tuple[Any, ...]:
+        hints = [p.annotation for p in inspect.signature(self.py_func).parameters.values()]
+        return tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints)
+
+    def _name_after_contents(self) -> None:
+        """Give each variant its own symbol and cache file.
+
+        numba watches only a kernel's own source file, and numbers the variants of one function
+        in order of arrival, which processes that start together get wrong.
+        """
+        function = self.py_func
+        contents = (
+            source_digest(Path(inspect.getfile(function)).parent),
+            [cell.cell_contents for cell in function.__closure__ or ()],
+            self._declared_signature(),
+            self.targetctx.codegen().magic_tuple(),
+        )
+        digest = hashlib.sha256(repr(contents).encode()).hexdigest()
+        function.__qualname__ = f"{function.__name__}_{digest[:16]}"
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` lazily, for the types in its annotations."""
+    if numba.config.DISABLE_JIT:
+        return cast(Function, np.errstate(all="ignore")(function))
+    return cast(Function, _Kernel(function, targetoptions=dict(_OPTIONS)))
+
+
+def inlined(function: Function) -> Function:
+    """Compile `function` into each of its compiled callers."""
+    return cast(Function, numba.jit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,0 +1,124 @@
+"""The one place where users' array-likes and integers become what kernels take."""
+
+import datetime
+import operator
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastbspline.kernels.scan import first_outside
+from fastbspline.runtime.compile import Floats
+
+#: float64 or complex128.
+Numbers = NDArray[Any]
+
+FLOAT = np.dtype(np.float64)
+COMPLEX = np.dtype(np.complex128)
+#: Knots and coefficients stay below this, so that their differences cannot overflow.
+LARGEST = 1e305
+
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+def _refuse_times(name: str) -> TypeError:
+    return TypeError(
+        f"{name} holds dates or durations, whose value as a number depends on the stored unit. "
+        'Choose one, as in (t - np.datetime64("2020-01-01")) / np.timedelta64(1, "D").'
+    )
+
+
+def _from_objects(array: NDArray[Any], name: str) -> Numbers:
+    """Numbers from Python objects. None and pandas' NA are missing values."""
+    kinds = set(map(type, array.flat))
+    if any(issubclass(kind, _TIMES) for kind in kinds):
+        raise _refuse_times(name)
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        raise TypeError(f"{name} must hold numbers, but holds text. Convert it first.")
+    if missing := {kind for kind in kinds if kind.__name__ == "NAType"}:
+        array = np.where(np.vectorize(lambda item: type(item) in missing)(array), np.nan, array)
+    is_complex = any(issubclass(kind, complex | np.complexfloating) for kind in kinds)
+    try:
+        return array.astype(COMPLEX if is_complex else FLOAT)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold numbers that fit in a float64: {error}.") from None
+
+
+def numeric(values: ArrayLike, name: str, *, allow_complex: bool = False) -> NDArray[Any]:
+    """`values` as an array of any numeric dtype and layout, with NaN for masked entries."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array: {error}") from None
+    if array.dtype.kind in "mM":
+        raise _refuse_times(name)
+    if array is not values and isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biufcO":
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    if array.dtype.kind == "O":
+        array = _from_objects(array, name)
+    if array.dtype.kind == "c" and not allow_complex:
+        raise TypeError(f"{name} must be real, but is complex. Pass its .real part if that is meant.")
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers, but has dtype {array.dtype}. Convert it first.")
+    return array
+
+
+def as_numbers(values: ArrayLike, name: str, *, allow_complex: bool = False, copy: bool = False) -> Numbers:
+    """`values` as an aligned C-ordered array of float64 or, if allowed, complex128."""
+    if type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray:
+        return values.copy() if copy else values
+    array = numeric(values, name, allow_complex=allow_complex)
+    dtype = COMPLEX if array.dtype.kind == "c" else FLOAT
+    return array.astype(dtype, order="C", copy=copy or not array.flags.aligned)
+
+
+def as_vector(values: ArrayLike, name: str, *, copy: bool = False) -> Floats:
+    """`values` as a one-dimensional float64 array."""
+    array = as_numbers(values, name, copy=copy)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {array.shape}.")
+    return array
+
+
+def flat(array: Numbers) -> Floats:
+    """A C-ordered array as one run of floats, two for each complex number."""
+    if array.ndim != 1:
+        array = array.reshape(-1)
+    return array if array.dtype is FLOAT else array.view(FLOAT)
+
+
+def entry(name: str, shape: tuple[int, ...], flat_index: int) -> str:
+    """How a user would write that element: ``y[3, 1]``."""
+    index = ", ".join(str(i) for i in np.unravel_index(flat_index, shape))
+    return f"{name}[{index}]" if shape else name
+
+
+def require_finite(array: Numbers, name: str, remedy: str = "Remove or replace it.") -> None:
+    """Raise ValueError at the first entry of a C-ordered array that is NaN, infinite or huge."""
+    at = first_outside(flat(array), -LARGEST, LARGEST, False)
+    if at >= 0:
+        at //= array.itemsize // 8
+        value = array.flat[at]
+        if np.isfinite(value):
+            remedy = f"Its magnitude must be at most {LARGEST:g}: rescale it."
+        where = entry(name, array.shape, at)
+        raise ValueError(f"{name} must be finite, but {where} is {value}. {remedy}")
+
+
+def as_integer(value: SupportsIndex, name: str, least: int | None = 0) -> int:
+    """`value` as an int, of at least `least`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, but is {value!r}.") from None
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be {least} or more, but is {number}.")
+    return number
+
+
+def as_axis(axis: SupportsIndex, ndim: int, name: str) -> int:
+    """`axis` as a non-negative axis of the array called `name`."""
+    number = as_integer(axis, "axis", None)
+    if not -ndim <= number < ndim:
+        raise ValueError(f"axis is {number}, but {name} has {ndim} dimensions.")
+    return number % ndim

@@ -1,0 +1,267 @@
+"""A spline function of one variable."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.memory import require_memory
+from fastbspline.runtime.threads import run_sliced
+from fastbspline.splines import conversion
+from fastbspline.splines.arrays import (
+    FLOAT,
+    Numbers,
+    as_axis,
+    as_integer,
+    as_numbers,
+    flat,
+    numeric,
+    require_finite,
+)
+from fastbspline.splines.evaluation import (
+    Evaluator,
+    Tables,
+    evaluate_by_de_boor,
+    is_tabulated,
+    point_cost,
+    tabulate,
+)
+from fastbspline.splines.knots import Budget, Extrapolate, Knots, Rule
+from fastbspline.splines.output import can_fill_directly, check_out
+
+if TYPE_CHECKING:
+    import scipy.interpolate
+
+# Fewer points than this are never worth a second thread.
+_SHORT = 2**14
+# Points of another dtype or layout are converted this many at a time.
+_CONVERTED = 2**15
+
+
+class BSpline:
+    """The spline ``sum_i c[i] B_i(x)``, with B-splines of degree k on the knots t.
+
+    Parameters
+    ----------
+    t : array_like, shape (n + k + 1,)
+        Finite knots that do not decrease. The domain is ``[t[k], t[n]]``.
+    c : array_like, shape (n, ...)
+        Real or complex coefficients. Further axes make the spline vector-valued.
+    k : int
+        The degree.
+    extrapolate : bool or str
+        What lies outside the domain: True or ``"polynomial"``, False or ``"nan"``, ``"linear"``,
+        ``"constant"``, ``"periodic"``, ``"raise"``, or ``"zero"``. Under ``"zero"`` the domain is
+        ``[t[0], t[-1]]``, and each B-spline has its own value on its whole support.
+    axis : int
+        The axis of c that runs over the B-splines, and the place of x's axes in a result.
+
+    Examples
+    --------
+    >>> s = BSpline([0, 0, 0, 1, 2, 2, 2], [0, 2, 0, 4], k=2)
+    >>> s([0, 1, 2])
+    array([0., 1., 4.])
+    """
+
+    __slots__ = ("__weakref__", "_axis", "_budget", "_c", "_knots", "_plain", "_point", "_tables")
+
+    def __init__(
+        self, t: ArrayLike, c: ArrayLike, k: int, extrapolate: Extrapolate = True, axis: int = 0
+    ) -> None:
+        knots = Knots.checked(t, k, extrapolate)
+        self._adopt(knots, *_checked_coefficients(knots, c, axis))
+
+    @classmethod
+    def _from_parts(cls, knots: Knots, c: Numbers, axis: int = 0) -> Self:
+        """Take over finite C-ordered coefficients that run along their first axis."""
+        spline = cls.__new__(cls)
+        spline._adopt(knots, c, axis)
+        return spline
+
+    def _adopt(self, knots: Knots, c: Numbers, axis: int) -> None:
+        c.setflags(False)
+        self._knots, self._c, self._axis = knots, c, axis
+        self._budget = Budget(knots.size)
+        self._tables: Tables | None = None
+        # A plain spline is real and scalar, and has its whole table. Small calls take a short cut.
+        self._plain: Evaluator | None = None
+        self._point: Callable[[float, int], float] | None = None
+
+    @property
+    def t(self) -> Floats:
+        """The knots, read-only."""
+        return self._knots.t.view()
+
+    @property
+    def c(self) -> Numbers:
+        """The coefficients, read-only. As in SciPy, `axis` has been moved to the front."""
+        return self._c.view()
+
+    @property
+    def k(self) -> int:
+        """The degree."""
+        return self._knots.k
+
+    @property
+    def tck(self) -> tuple[Floats, Numbers, int]:
+        """``(t, c, k)``."""
+        return self.t, self.c, self.k
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The closed interval outside which the extrapolation rule applies."""
+        return self._knots.lo, self._knots.hi
+
+    @property
+    def extrapolate(self) -> Rule:
+        """The name of the extrapolation rule."""
+        return self._knots.rule
+
+    @property
+    def axis(self) -> int:
+        """The place of x's axes in a result."""
+        return self._axis
+
+    def __call__(self, x: ArrayLike, nu: int = 0, out: Numbers | None = None) -> Any:
+        """Evaluate the spline, or a derivative.
+
+        Parameters
+        ----------
+        x : array_like
+            Real points, in any shape and order. NaN gives NaN.
+        nu : int
+            The order of the derivative. At a knot it is the limit from the right, but for the
+            right end of the domain.
+        out : ndarray, optional
+            Receives the result, and has its shape and dtype. It may be x.
+
+        Returns
+        -------
+        ndarray, or a number for one point of a scalar spline
+            The shape is that of the coefficients as given, with x's shape in place of `axis`.
+        """
+        if self._plain is not None and type(nu) is int and (not nu or 0 < nu <= self._knots.k):
+            if isinstance(x, float):
+                if out is None:
+                    return (self._point or self._bind_point())(x, nu)
+            elif type(x) is np.ndarray and x.ndim == 1 and len(x) < _SHORT and x.dtype is FLOAT:
+                if out is None and x.flags.carray:
+                    out = np.empty(len(x))
+                    self._plain(x, nu, out)
+                    return out
+        return self._evaluate(numeric(x, "x"), min(as_integer(nu, "nu"), self._knots.k + 1), out)
+
+    def _bind_point(self) -> Callable[[float, int], float]:
+        assert self._tables is not None
+        self._point = self._tables.point_function()
+        return self._point
+
+    def _evaluate(self, x: Numbers, nu: int, out: Numbers | None) -> Any:
+        c, axis = self._c, self._axis
+        shape = x.shape + c.shape[1:]
+        if out is not None:
+            check_out(out, c.shape[1 : axis + 1] + x.shape + c.shape[axis + 1 :], c.dtype)
+            if not axis and can_fill_directly(out, x):
+                self._fill(x, nu, flat(out))
+                return out
+        require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
+        values = np.empty(shape, c.dtype)
+        self._fill(x, nu, flat(values))
+        if axis:
+            values = np.moveaxis(values, range(x.ndim, x.ndim + axis), range(axis))
+        if out is None:
+            return values if shape else values.item()
+        out[...] = values
+        return out
+
+    def _fill(self, x: Numbers, nu: int, out: Floats) -> None:
+        knots, points = self._knots, x.reshape(-1)
+        width = len(out) // len(points) if len(out) else 0
+        clean = points.dtype is FLOAT and points.flags.c_contiguous and points.flags.aligned
+        if not clean and len(points) <= _CONVERTED:
+            points, clean = as_numbers(points, "x"), True
+        step = max(len(points), 1) if clean else _CONVERTED
+        if knots.rule == "raise":
+            for at in range(0, len(points), step):
+                knots.refuse_outside(as_numbers(points[at : at + step], "x"), start=at)
+        if not width:
+            return
+        evaluate = self._evaluator(points if clean else None, width)
+
+        def fill_slice(start: int, stop: int) -> None:
+            for at in range(start, stop, step):
+                end = min(at + step, stop)
+                evaluate(as_numbers(points[at:end], "x"), nu, out[at * width : end * width])
+
+        run_sliced(fill_slice, len(points), point_cost(knots.k, width))
+
+    def _evaluator(self, x: Floats | None, width: int) -> Evaluator:
+        """What evaluates the points x, or any points if x is None."""
+        if self._tables is not None:
+            return self._tables.evaluate
+        knots = self._knots
+        c = flat(knots.pad(self._c))
+        if not is_tabulated(knots.k, width):
+            search = knots.search() if x is None else knots.search_for(x)
+            return functools.partial(evaluate_by_de_boor, knots, search, c, width)
+        if x is not None and self._budget.spend(len(x)):
+            return tabulate(knots, knots.search_near(x), c, width).evaluate
+        self._tables = tables = tabulate(knots, knots.search(), c, width)
+        if width == 1 and self._c.ndim == 1 and knots.rule != "raise":
+            self._plain = tables.evaluate
+        return tables.evaluate
+
+    def with_coefficients(self, c: ArrayLike) -> Self:
+        """The spline with the same knots and rule, and new coefficients laid out like ``.c``.
+
+        The search table is shared, so this is faster than the constructor.
+        """
+        c, _ = _checked_coefficients(self._knots, c, 0)
+        return self._from_parts(self._knots, c, min(self._axis, c.ndim - 1))
+
+    def to_scipy(self) -> "scipy.interpolate.BSpline[Any]":
+        """The same function on the domain, as a `scipy.interpolate.BSpline`.
+
+        SciPy has the rules ``"polynomial"``, ``"nan"`` and ``"periodic"``. Under any other, its
+        spline gives NaN outside the domain, never a different number.
+        """
+        return conversion.to_scipy(self._knots, self._c, self._axis)
+
+    @classmethod
+    def from_scipy(cls, obj: object) -> Self:
+        """Convert SciPy's ``BSpline``, a ``(t, c, k)`` tuple, or a ``PPoly`` such as ``CubicSpline``."""
+        t, c, k, extrapolate, axis = conversion.from_scipy(obj)
+        return cls(t, np.moveaxis(c, 0, axis), k, extrapolate, axis)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        c = np.moveaxis(self._c, 0, self._axis)
+        return type(self), (self.t, c, self.k, self.extrapolate, self._axis)
+
+    def __repr__(self) -> str:
+        c = self._c
+        values = f", value_shape={c.shape[1:]}" if c.ndim > 1 else ""
+        kind = ", complex" if c.dtype.kind == "c" else ""
+        return (
+            f"<BSpline k={self.k}, {len(c)} coefficients{values}{kind}, "
+            f"domain={self.domain}, extrapolate={self.extrapolate!r}>"
+        )
+
+
+def _checked_coefficients(knots: Knots, c: ArrayLike, axis: int) -> tuple[Numbers, int]:
+    """A copy of c with `axis` in front, and that axis."""
+    given = as_numbers(c, "c", allow_complex=True, copy=True)
+    if given.ndim == 0:
+        raise ValueError(f"c must be an array of {knots.size} coefficients, but is one number.")
+    axis = as_axis(axis, given.ndim, "c")
+    if given.shape[axis] != knots.size:
+        raise ValueError(
+            f"{len(knots.t)} knots and degree {knots.k} need {knots.size} coefficients "
+            f"(len(t) = len(c) + k + 1), but c has {given.shape[axis]} along axis {axis}. "
+            "With knots t_0..t_m and coefficients c_0..c_n, m = n + k + 1."
+        )
+    require_finite(given, "c")
+    return (np.moveaxis(given, axis, 0).copy() if axis else given), axis

@@ -1,0 +1,68 @@
+"""Splines to and from SciPy's objects. `scipy.interpolate` is slow to import, so that waits."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector
+from fastbspline.splines.knots import Extrapolate, Knots, as_degree
+
+if TYPE_CHECKING:
+    import scipy.interpolate
+
+
+def scipy_knots(knots: Knots) -> tuple[Floats, slice]:
+    """Knots whose end pieces are not empty, as SciPy assumes, and the padded coefficients kept."""
+    t, k = knots.padded, knots.k
+    start = int(t.searchsorted(knots.lo, "right")) - 1 - k
+    stop = int(t.searchsorted(knots.hi, "left"))
+    return t[start : stop + k + 1].copy(), slice(start, stop)
+
+
+def to_scipy(knots: Knots, c: Numbers, axis: int) -> "scipy.interpolate.BSpline[Any]":
+    from scipy.interpolate import BSpline
+
+    t, kept = scipy_knots(knots)
+    extrapolate: Any = "periodic" if knots.rule == "periodic" else knots.rule == "polynomial"
+    return BSpline(t, np.moveaxis(knots.pad(c)[kept].copy(), 0, axis), knots.k, extrapolate, axis)
+
+
+def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
+    """Knots, coefficients along their first axis, degree, rule and axis."""
+    from scipy.interpolate import BSpline, PPoly
+
+    if isinstance(obj, BSpline):
+        return *_from_tck(obj.t, obj.c, obj.k), _rule_of(obj), obj.axis
+    if isinstance(obj, PPoly):
+        return *_from_power_basis(obj.x, obj.c), _rule_of(obj), obj.axis
+    if isinstance(obj, tuple | list) and len(obj) == 3:
+        return *_from_tck(*obj), True, 0
+    raise TypeError(
+        f"obj must be SciPy's BSpline, a PPoly or a tuple (t, c, k), but is a {type(obj).__name__}."
+    )
+
+
+def _rule_of(obj: Any) -> Extrapolate:
+    return "periodic" if obj.extrapolate == "periodic" else bool(obj.extrapolate)
+
+
+def _from_tck(t: Any, c: Any, k: Any) -> tuple[Floats, Numbers, int]:
+    """FITPACK pads c to the length of t, and gives a curve as a list with one array a coordinate."""
+    t, k = as_vector(t, "t"), as_degree(k)
+    by_coordinate = isinstance(c, list | tuple) and any(isinstance(row, np.ndarray) for row in c)
+    c = np.atleast_1d(as_numbers(c, "c", allow_complex=True))
+    return t, (c.T if by_coordinate else c)[: max(len(t) - k - 1, 0)], k
+
+
+def _from_power_basis(x: Floats, powers: Numbers) -> tuple[Floats, Numbers, int]:
+    """Each piece in Bernstein form, between knots of full multiplicity, so jumps carry over."""
+    k, gaps = len(powers) - 1, np.diff(x)
+    scaled = powers[::-1, gaps != 0]
+    for j in range(1, k + 1):
+        scaled[j:] *= gaps[gaps != 0].reshape(-1, *[1] * (powers.ndim - 2))
+    orders = range(k + 1)
+    to_bernstein = [[math.comb(i, j) / math.comb(k, j) for j in orders] for i in orders]
+    c = np.einsum("ij,jp...->pi...", to_bernstein, scaled).reshape(-1, *powers.shape[2:])
+    return np.repeat(np.unique(x), k + 1), c if x[0] < x[-1] else c[::-1], k

@@ -1,0 +1,24 @@
+"""Where results go: a new array, or the caller's `out`."""
+
+from typing import Any
+
+import numpy as np
+
+from fastbspline.splines.arrays import Numbers
+
+
+def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Raise unless `out` can take a result of that shape and dtype."""
+    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
+        raise TypeError(f"out must be a plain NumPy array, but is a {type(out).__name__}.")
+    if out.dtype != dtype:
+        raise TypeError(f"out must have dtype {dtype}, but has {out.dtype}.")
+    if out.shape != shape:
+        raise ValueError(f"out must have shape {shape}, but has {out.shape}.")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only. Pass a writable array.")
+
+
+def can_fill_directly(out: Numbers, x: Numbers) -> bool:
+    """Whether a kernel may write to `out` as it reads x: they are apart, or the very same."""
+    return out.flags.carray and (out is x or not np.may_share_memory(out, x))
