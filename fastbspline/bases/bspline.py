@@ -1,11 +1,13 @@
 """The B-splines on a knot vector."""
 
 import functools
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastbspline.bases.local import Cells, LocalBasis
 from fastbspline.kernels.cox_de_boor import column_writer, drop_all_padding
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.runtime.compile import Floats, FloatsOut, IndicesOut
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     import scipy.sparse
 
 
-class BSplineBasis:
+class BSplineBasis(LocalBasis):
     """The B-splines of degree k on the knots t.
 
     Parameters
@@ -49,7 +51,7 @@ class BSplineBasis:
            [0.5, 0.5, 0. ]])
     """
 
-    __slots__ = ("__weakref__", "_knots", "_periodic")
+    __slots__ = ("_knots", "_periodic")
 
     def __init__(
         self, t: ArrayLike, k: int, extrapolate: Extrapolate = "raise", *, periodic: bool = False
@@ -89,7 +91,9 @@ class BSplineBasis:
         require_finite(x, "x")
         if x.size == 0 or x.min() == x.max():
             raise ValueError("x must hold at least two distinct values to place knots between.")
-        breaks = np.quantile(np.sort(x, axis=None), np.linspace(0, 1, _piece_count(size, k, False) + 1))
+        breaks = np.quantile(
+            np.sort(x, axis=None), np.linspace(0, 1, _piece_count(size, k, False) + 1)
+        )
         return cls(np.pad(breaks, k, mode="edge"), k, extrapolate)
 
     @property
@@ -151,7 +155,9 @@ class BSplineBasis:
 
         def fill(start: int, stop: int) -> None:
             for part, found, _ in self._knots.chunks(start, stop):
-                self._find(search, flat(x)[part], nu, found, values[part.start * order : part.stop * order])
+                self._find(
+                    search, flat(x)[part], nu, found, values[part.start * order : part.stop * order]
+                )
                 first[part] = found
 
         run_sliced(fill, x.size, self._point_cost)
@@ -194,12 +200,49 @@ class BSplineBasis:
             self._knots.refuse_outside(x)
         return self._knots.search_for(x), nu
 
-    def _find(self, search: Floats, x: Floats, nu: int, first: IndicesOut, values: FloatsOut) -> None:
+    def _find(
+        self, search: Floats, x: Floats, nu: int, first: IndicesOut, values: FloatsOut
+    ) -> None:
         """`nonzero`, unchecked and into flat arrays."""
         knots = self._knots
         knots.find_weights(search, x, nu, first, values)
         if knots.rule == "zero":
             drop_all_padding(knots.k, knots.size, first, values)
+
+    def _as_points(self, x: ArrayLike) -> Floats:
+        x = as_numbers(x, "x", copy=True)
+        return as_vector(x[:, 0] if x.shape[1:] == (1,) else x, "x")
+
+    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+        if self._knots.rule in ("raise", "nan"):
+            self._knots.refuse_outside(x, name)
+
+    @property
+    def _sums_to_one(self) -> bool:
+        return self._knots.rule != "zero"
+
+    def _cell_columns(self) -> NDArray[np.intp]:
+        cells = max(self._knots.size - self.k, 1)
+        return (np.arange(cells)[:, None] + np.arange(self.k + 1)) % self.size
+
+    def _band_positions(self) -> NDArray[np.intp]:
+        index = np.arange(self.size)
+        # Folding the circle into the order 0, n - 1, 1, n - 2, ... keeps neighbours near.
+        return np.minimum(2 * index, 2 * (self.size - index) - 1) if self._periodic else index
+
+    def _cell_finder(self, x: Floats) -> Callable[[int, int], Iterator[Cells]]:
+        search = self._knots.search()
+
+        def find(start: int, stop: int) -> Iterator[Cells]:
+            for part, first, values in self._knots.chunks(start, stop):
+                self._find(search, x[part], 0, first, values)
+                yield part, first, values
+
+        return find
+
+    def _support(self, function: int) -> str:
+        t = self._knots.t
+        return f"({t[function]}, {t[function + self.k + 1]})"
 
     def __reduce__(self) -> tuple[object, ...]:
         make = functools.partial(type(self), periodic=self._periodic)
@@ -235,5 +278,5 @@ def _require_periodic(knots: Knots) -> None:
         at = int(wrong.argmax())
         raise ValueError(
             f"periodic knots repeat their spacing beyond the domain, so t[{at}] must be "
-            f"{expected[at]}, but is {t[at]}. BSplineBasis.uniform(..., periodic=True) makes such knots."
+            f"{expected[at]}, but is {t[at]}. BSplineBasis.uniform makes such knots."
         )

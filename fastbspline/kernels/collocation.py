@@ -19,7 +19,11 @@ import numpy as np
 from fastbspline.kernels.cox_de_boor import cox_de_boor
 from fastbspline.kernels.primitives import constant_or, multiply_add, read, scratch, write
 from fastbspline.kernels.quads import clipped, four_from, times
-from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+from fastbspline.kernels.scan import all_moderate
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
+
+# Rounding, as it leaves sin(x) at the end of a period some thousands from the origin.
+_ROUNDING = 2.0**-40
 
 
 @kernel
@@ -36,7 +40,9 @@ def _diagonal(i: int, k: int, lead: int, size: int) -> int:
 
 
 @inlined
-def _eliminate(a: FloatsOut, i: int, k: int, diagonal: int, lead: int, size: int, row: FloatsOut) -> bool:
+def _eliminate(
+    a: FloatsOut, i: int, k: int, diagonal: int, lead: int, size: int, row: FloatsOut
+) -> bool:
     """Factor row i against the rows above it; False if its pivot vanishes."""
     for j in range(k + 1):
         row[j] = read(a, i * (k + 1), j)
@@ -44,7 +50,9 @@ def _eliminate(a: FloatsOut, i: int, k: int, diagonal: int, lead: int, size: int
         above = i - diagonal + j
         start = diagonal if size < 0 else _diagonal(above, k, lead, size)
         for step in range(1, k + 1 - start):
-            row[j + step] = multiply_add(-row[j], read(a, above * (k + 1), start + step), row[j + step])
+            row[j + step] = multiply_add(
+                -row[j], read(a, above * (k + 1), start + step), row[j + step]
+            )
     inverse = 1.0 / row[diagonal]
     for j in range(k + 1):
         write(a, i * (k + 1), j, inverse if j == diagonal else row[j] * inverse)
@@ -52,7 +60,9 @@ def _eliminate(a: FloatsOut, i: int, k: int, diagonal: int, lead: int, size: int
 
 
 @functools.cache
-def factorer(degree: int, usual_lead: int) -> Callable[[Floats, int, int, Floats, int, FloatsOut], int]:
+def factorer(
+    degree: int, usual_lead: int
+) -> Callable[[Floats, int, int, Floats, int, FloatsOut], int]:
     """The kernel that writes the rows of the sites x from row `top` on, and factors the matrix.
 
     The rows before and after theirs must be there already. It returns the first row with no
@@ -62,7 +72,11 @@ def factorer(degree: int, usual_lead: int) -> Callable[[Floats, int, int, Floats
     @kernel
     def factor(t: Floats, any_k: int, any_lead: int, x: Floats, top: int, a: FloatsOut) -> int:
         k, lead = constant_or(degree, any_k), constant_or(usual_lead, any_lead)
-        b, row, edge_row = scratch(k + 1, read(t, (0, 0, 0, 0), 0)), scratch(k + 1, 0.0), scratch(k + 1, 0.0)
+        b, row, edge_row = (
+            scratch(k + 1, read(t, (0, 0, 0, 0), 0)),
+            scratch(k + 1, 0.0),
+            scratch(k + 1, 0.0),
+        )
         size, done = len(t) - k - 1, 0
         for site in range(0, len(x) + 4, 4):
             ready = size
@@ -94,7 +108,9 @@ def _forward(a: Floats, i: int, k: int, diagonal: int, c: FloatsOut, width: int)
     for o in range(width):
         value = read(c, i * width, o) * read(a, i * (k + 1), diagonal)
         for j in range(diagonal):
-            value = multiply_add(-read(a, i * (k + 1), j), read(c, (i - diagonal + j) * width, o), value)
+            value = multiply_add(
+                -read(a, i * (k + 1), j), read(c, (i - diagonal + j) * width, o), value
+            )
         write(c, i * width, o, value)
 
 
@@ -126,16 +142,108 @@ def _substitute(a: Floats, k: int, lead: int, size: int, c: FloatsOut, width: in
         _backward(a, i, k, i, c, width)
 
 
+@inlined
+def _place(sources: Indices, ends: Floats, y: Floats, c: FloatsOut, width: int, free: int) -> None:
+    """Fill in the right-hand sides. `ends` has `free` rows, of one value or of `width`."""
+    if len(sources) == 0:
+        for i in range(len(c)):
+            c[i] = y[i]
+    step = int(len(ends) > free)
+    for i in range(len(sources)):
+        source = int(sources[i])
+        if source >= 0:
+            for o in range(width):
+                write(c, i * width, o, read(y, source * width, o))
+        else:
+            for o in range(width):
+                write(c, i * width, o, read(ends, ~source * (width if step else 1), o * step))
+
+
+@inlined
+def _close(closure: Floats, k: int, size: int, c: Floats, width: int, free: FloatsOut) -> None:
+    """The k free coefficients that make the last k coefficients repeat the first k."""
+    for i in range(k):
+        for o in range(width):
+            value = 0.0
+            for j in range(k):
+                mismatch = read(c, j * width, o) - read(c, (size - k + j) * width, o)
+                value = multiply_add(closure[i * k + j], mismatch, value)
+            write(free, i * width, o, value)
+
+
+#: (a, k, lead, width, sources, ends, closure, spare, y, c) -> whether c is finite.
+Solver = Callable[
+    [Floats, int, int, int, Indices, Floats, Floats, FloatsOut, Floats, FloatsOut], bool
+]
+
+
 @functools.cache
-def solver(degree: int, usual_lead: int, scalar: bool) -> Callable[[Floats, int, int, int, FloatsOut], None]:
-    """The kernel that solves in place, along the middle axis of c with shape (-1, size, width)."""
+def solver(degree: int, usual_lead: int, scalar: bool) -> Solver:
+    """The kernel that turns y with shape (-1, sites, width) into c with shape (-1, size, width).
+
+    Row i takes site sources[i], or row ~sources[i] of `ends` if that is negative. With no
+    `sources` it takes site i, and c may be y. A `closure` makes the problem periodic: it is
+    solved twice, with the k rows of `ends` as given and then as `_close` puts them in `spare`.
+    """
     usual_width = 1 if scalar else -1
 
     @kernel
-    def solve(a: Floats, any_k: int, any_lead: int, any_width: int, c: FloatsOut) -> None:
+    def solve(
+        a: Floats,
+        any_k: int,
+        any_lead: int,
+        any_width: int,
+        sources: Indices,
+        ends: Floats,
+        closure: Floats,
+        spare: FloatsOut,
+        y: Floats,
+        c: FloatsOut,
+    ) -> bool:
         k, lead = constant_or(degree, any_k), constant_or(usual_lead, any_lead)
         width, size = constant_or(usual_width, any_width), len(a) // (k + 1)
-        for start in range(0, len(c), size * width):
-            _substitute(a, k, lead, size, c[start : start + size * width], width)
+        lines = len(c) // (size * width)
+        length = len(y) // lines
+        free = k if len(closure) else size - length // width
+        finite = True
+        for line in range(lines):
+            given = y[line * length : (line + 1) * length]
+            found = c[line * size * width : (line + 1) * size * width]
+            for second in range(1 + (len(closure) > 0)):
+                if second:
+                    _close(closure, k, size, found, width, spare)
+                _place(sources, spare if second else ends, given, found, width, free)
+                if k > 1:
+                    _substitute(a, k, lead, size, found, width)
+            for i in range(k * width if len(closure) else 0):
+                write(found, (size - k) * width, i, read(found, i, 0))
+            finite &= all_moderate(found)
+        return finite
 
     return solve
+
+
+@kernel
+def first_unclosed(
+    y: Floats, sites: int, width: int, first: int, last: int, outputs: int, parts: int
+) -> int:
+    """Where y with shape (-1, sites, width) differs between two sites beyond rounding, or -1.
+
+    Its floats cycle through `outputs` quantities of `parts` floats, each with a scale of its own.
+    """
+    cycle = outputs * parts
+    for output in range(0, cycle, parts):
+        worst, where = 0.0, -1
+        for line in range(0, len(y), sites * width):
+            for start in range(line + output, line + width, cycle):
+                for at in range(start, start + parts):
+                    gap = abs(y[at + last * width] - y[at + first * width])
+                    if not gap <= worst and worst < np.inf:
+                        worst, where = gap if gap == gap else np.inf, at + last * width
+        scale = 0.0
+        for start in range(output, len(y) if worst else 0, cycle):
+            for at in range(start, start + parts):
+                scale = max(scale, abs(y[at]))
+        if worst == np.inf or worst > _ROUNDING * scale:
+            return where
+    return -1

@@ -10,17 +10,15 @@ from numpy.typing import NDArray
 
 from fastbspline.kernels.layout import (
     BLOCK,
-    CONSTANT,
     DEGREE,
     HI,
     LINEAR,
     LO,
-    NAN,
     PERIODIC,
     POLYNOMIAL,
-    RAISE,
     RULE,
     SPANS,
+    outside_factor,
 )
 from fastbspline.kernels.primitives import (
     At,
@@ -74,7 +72,9 @@ def cox_de_boor(
 
 
 @inlined
-def weights_under_rule(search: Floats, t: Floats, span: At, k: int, nu: int, x: Lanes, b: Lanes) -> None:
+def weights_under_rule(
+    search: Floats, t: Floats, span: At, k: int, nu: int, x: Lanes, b: Lanes
+) -> None:
     """`cox_de_boor` with the table's extrapolation rule, for x that is already wrapped."""
     rule, lo, hi = read_word(search, RULE), search[LO], search[HI]
     inner = last = x
@@ -84,15 +84,16 @@ def weights_under_rule(search: Floats, t: Floats, span: At, k: int, nu: int, x: 
         if rule == LINEAR and nu == 0:
             # The blossom at (e, ..., e, e + k d) is the tangent at e, a distance d away.
             last = inner + k * (x - inner)
-        kept = 2 if rule == LINEAR else 1 if rule == CONSTANT else 0
-        outside = np.nan if rule == NAN or rule == RAISE else float(nu < kept)
+        outside = outside_factor(rule, nu)
     inside = if_less(x, np.inf, 1.0, np.nan)
     b[0] = if_less(x, lo, outside, if_less(hi, x, outside, inside))
     cox_de_boor(t, span, k, nu, inner, last, 1.0, b)
 
 
 @functools.cache
-def weight_finder(degree: int) -> Callable[[Floats, Floats, int, Floats, IndicesOut, FloatsOut], None]:
+def weight_finder(
+    degree: int,
+) -> Callable[[Floats, Floats, int, Floats, IndicesOut, FloatsOut], None]:
     """The kernel that gives each point its first index and weights. See `constant_degree`."""
 
     @kernel
@@ -103,8 +104,9 @@ def weight_finder(degree: int) -> Callable[[Floats, Floats, int, Floats, Indices
         b, spare = scratch(k + 1, read(t, (0, 0, 0, 0), 0)), scratch(BLOCK, 0.0)
         spans = read_word(search, SPANS)
         for start in range(0, len(x), BLOCK):
-            found = first[start : start + BLOCK]
-            points = locate_block(search, x[start : start + BLOCK], spare, found)
+            points, found = x[start : start + BLOCK], first[start : start + BLOCK]
+            if locate_block(search, points, spare, found):
+                points = spare[: len(points)]
             for p in range(len(points)):
                 found[p] = read_word(search, spans + int(found[p])) - k
             for p in range(0, len(points), 4):

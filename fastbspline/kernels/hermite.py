@@ -1,12 +1,13 @@
 """Cubic splines with doubled knots, from values and slopes. Arrays have shape (len(x), width)."""
 
 from fastbspline.kernels.primitives import if_less, read, write
+from fastbspline.kernels.scan import all_moderate
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 
 @kernel
-def hermite_coefficients(x: Floats, y: Floats, slopes: Floats, width: int, c: FloatsOut) -> None:
-    """Each site has two coefficients: its tangent, a third of the way to either neighbour."""
+def hermite_coefficients(x: Floats, y: Floats, slopes: Floats, width: int, c: FloatsOut) -> bool:
+    """Fill in each site's tangent, a third of the way to either neighbour. False if not finite."""
     for i in range(len(x)):
         behind = (x[i] - x[max(i - 1, 0)]) / 3
         ahead = (x[min(i + 1, len(x) - 1)] - x[i]) / 3
@@ -14,6 +15,7 @@ def hermite_coefficients(x: Floats, y: Floats, slopes: Floats, width: int, c: Fl
             value, slope = read(y, i * width, o), read(slopes, i * width, o)
             write(c, 2 * i * width, o, value - behind * slope)
             write(c, (2 * i + 1) * width, o, value + ahead * slope)
+    return all_moderate(c)
 
 
 @inlined

@@ -25,7 +25,9 @@ FALLING = np.array([math.perm(j, nu) for nu in range(_ORDERS + 1) for j in range
 
 
 @inlined
-def _far_value(pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int) -> float:
+def _far_value(
+    pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int
+) -> float:
     """`piece_value` where u is not finite: a leading zero must not turn infinity into NaN."""
     distance, scale = x - read(pieces, row, 0), read(pieces, row, 1)
     value = 0.0 * read(pieces, row, 2 + output) if x == x else x
@@ -38,7 +40,9 @@ def _far_value(pieces: Floats, row: int, k: int, width: int, output: int, x: flo
 
 
 @inlined
-def piece_value(pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int) -> float:
+def piece_value(
+    pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int
+) -> float:
     """Horner's rule for one output of the row that starts at `row`, with 0 <= nu <= k + 1."""
     scale = read(pieces, row, 1)
     u = (x - read(pieces, row, 0)) * scale
@@ -92,7 +96,9 @@ def array_evaluator(
         rows, spare = scratch(BLOCK, np.int32(0)), scratch(BLOCK, 0.0)
         length, order = compiled_row_length(k, width), nu if differentiates else 0
         for start in range(0, len(x), BLOCK):
-            points = locate_block(search, x[start : start + BLOCK], spare, rows)
+            points = x[start : start + BLOCK]
+            if locate_block(search, points, spare, rows):
+                points = spare[: len(points)]
             for p in range(len(points)):
                 row, point = int(rows[p]) * length, points[p]
                 for output in range(width):

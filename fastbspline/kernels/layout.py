@@ -53,6 +53,14 @@ def row_length(k: int, width: int) -> int:
 compiled_row_length = inlined(row_length)
 
 
+@inlined
+def outside_factor(rule: int, nu: int) -> float:
+    """What a rule that does not continue the spline makes of derivative nu at the nearest end."""
+    if (rule == NAN) | (rule == RAISE):
+        return np.nan
+    return 1.0 if nu < 2 * (rule == LINEAR) + (rule == CONSTANT) else 0.0
+
+
 def row_count(search: Floats) -> int:
     """Rows that a search table tells apart."""
     return int(search.view(np.uint32).item(PIECES)) + 4

@@ -34,7 +34,9 @@ def _target(y: Floats, units: Floats, p: int, width: int, o: int) -> float:
 
 
 @inlined
-def _rotate_row(r: FloatsOut, at: int, step: int, m: int, weight: float, row: FloatsOut, turns: FloatsOut) -> None:
+def _rotate_row(
+    r: FloatsOut, at: int, step: int, m: int, weight: float, row: FloatsOut, turns: FloatsOut
+) -> None:
     """Rotate a weighted row into the triangle with entry (i, j) at r[at + i * step + j].
 
     `row` and `turns` are left holding what `_rotate_target` needs.
@@ -59,7 +61,9 @@ def _rotate_row(r: FloatsOut, at: int, step: int, m: int, weight: float, row: Fl
 
 
 @inlined
-def _rotate_target(r: FloatsOut, at: int, step: int, m: int, target: float, row: Floats, turns: Floats) -> None:
+def _rotate_target(
+    r: FloatsOut, at: int, step: int, m: int, target: float, row: Floats, turns: Floats
+) -> None:
     for i in range(m):
         old = read(r, at, i * step)
         write(r, at, i * step, multiply_add(turns[2 * i], old, turns[2 * i + 1] * target))
@@ -73,7 +77,13 @@ def gatherer(columns: int, orthogonal: bool, scalar: bool) -> Gatherer:
 
     @kernel
     def gather(
-        any_m: int, first: Indices, values: Floats, weights: Floats, y: Floats, units: Floats, cells: FloatsOut
+        any_m: int,
+        first: Indices,
+        values: Floats,
+        weights: Floats,
+        y: Floats,
+        units: Floats,
+        cells: FloatsOut,
     ) -> None:
         m, width = constant_or(columns, any_m), constant_or(usual_width, len(units) // 2)
         row, turns = scratch(m, 0.0), scratch(2 * m, 0.0)
@@ -100,7 +110,9 @@ def gatherer(columns: int, orthogonal: bool, scalar: bool) -> Gatherer:
 
 
 @kernel
-def merge_sums(cells: Floats, columns: Indices, m: int, width: int, reach: int, band: FloatsOut) -> None:
+def merge_sums(
+    cells: Floats, columns: Indices, m: int, width: int, reach: int, band: FloatsOut
+) -> None:
     """Add the cells' normal equations to a band of `reach` diagonals. Cell q has columns[q, :]."""
     length = reach + width
     for q in range(len(columns) // m):
@@ -111,7 +123,13 @@ def merge_sums(cells: Floats, columns: Indices, m: int, width: int, reach: int, 
                 other = int(columns[q * m + j])
                 # A short periodic basis has one function twice in a cell.
                 copies = 2.0 if one == other and i != j else 1.0
-                _add(band, min(one, other) * length, abs(one - other), copies, read(cells, cell, i * m + j))
+                _add(
+                    band,
+                    min(one, other) * length,
+                    abs(one - other),
+                    copies,
+                    read(cells, cell, i * m + j),
+                )
             for o in range(width):
                 _add(band, one * length, reach + o, 1.0, read(cells, cell, (m + o) * m + i))
 

@@ -7,9 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbspline.kernels.layout import (
-    CONSTANT,
     HI,
-    LINEAR,
     LO,
     MAX_TABLE_DEGREE,
     PERIODIC,
@@ -17,8 +15,8 @@ from fastbspline.kernels.layout import (
     POLYNOMIAL,
     RULE,
     SPANS,
-    ZERO,
     compiled_row_length,
+    outside_factor,
 )
 from fastbspline.kernels.primitives import (
     At,
@@ -27,10 +25,10 @@ from fastbspline.kernels.primitives import (
     multiply_add,
     read,
     read_word,
+    scratch,
     to_bits,
     write,
 )
-from fastbspline.kernels.primitives import scratch
 from fastbspline.kernels.quads import four_from, spans_of, times
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
@@ -80,7 +78,9 @@ def _expand(t: Floats, spans: At, k: int, centre: Lanes, unit: Lanes, d: Lanes) 
 
 
 @inlined
-def _finish_ends(search: Floats, t: Floats, c: Floats, k: int, width: int, pieces: FloatsOut) -> None:
+def _finish_ends(
+    search: Floats, t: Floats, c: Floats, k: int, width: int, pieces: FloatsOut
+) -> None:
     """Make a clamped right end exact, and apply the extrapolation rule to the outer rows."""
     length, last = compiled_row_length(k, width), read_word(search, PIECES) + 3
     span, rule = read_word(search, read_word(search, SPANS) + last), read_word(search, RULE)
@@ -89,11 +89,11 @@ def _finish_ends(search: Floats, t: Floats, c: Floats, k: int, width: int, piece
             write(pieces, (last - i // width) * length + 2, i % width, c[span * width + i % width])
     if rule in (POLYNOMIAL, PERIODIC):
         return
-    kept = 2 if rule == LINEAR else 1 if rule == CONSTANT else 0
-    rest = 0.0 if kept or rule == ZERO else np.nan
-    for i in range(2 + kept * width, length):
-        write(pieces, 0, i, rest)
-        write(pieces, last * length, i, rest)
+    for i in range((k + 1) * width):
+        factor = outside_factor(rule, i // width)
+        if factor != 1:
+            write(pieces, 2, i, factor)
+            write(pieces, last * length + 2, i, factor)
 
 
 @functools.cache

@@ -82,7 +82,9 @@ class _Emitter:
     def addresses(self) -> list[Any]:
         """One pointer a lane, from the arguments (array, at, offset)."""
         several = isinstance(self.types[1], types.BaseTuple)
-        indices = cgutils.unpack_tuple(self.builder, self.values[1]) if several else [self.integer(1)]
+        indices = (
+            cgutils.unpack_tuple(self.builder, self.values[1]) if several else [self.integer(1)]
+        )
         return [self.address(self.builder.add(index, self.integer(2))) for index in indices]
 
     def call(self, name: str, arguments: list[Any]) -> Any:
@@ -90,7 +92,9 @@ class _Emitter:
         kind = arguments[0].type
         suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
         signature = ir.FunctionType(kind, [kind] * len(arguments))
-        function = cgutils.get_or_insert_function(self.builder.module, signature, f"{name}.{suffix}")
+        function = cgutils.get_or_insert_function(
+            self.builder.module, signature, f"{name}.{suffix}"
+        )
         return self.builder.call(function, arguments)
 
 
@@ -154,7 +158,8 @@ def _emit_if_less(code: _Emitter) -> Any:
 @_primitive(lambda a, b, then, otherwise: _widest(a, b, then, otherwise), _emit_if_less)
 def if_less(a: Lanes, b: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
     """`then` where a < b, else `otherwise`, without a branch."""
-    return np.where(a < b, then, otherwise)[()]
+    chosen: Any = np.where(a < b, then, otherwise)
+    return chosen[()]
 
 
 def _emit_count(code: _Emitter) -> Any:
@@ -222,7 +227,9 @@ def write(array: FloatsOut, at: At, offset: int, value: Lanes) -> None:
 
 @_primitive(
     lambda array, index: types.int64,
-    lambda code: code.builder.zext(code.builder.load(code.address(code.integer(1), _INT32)), _INT64),
+    lambda code: code.builder.zext(
+        code.builder.load(code.address(code.integer(1), _INT32)), _INT64
+    ),
 )
 def read_word(array: Floats, index: int) -> int:
     """An element of `array` seen as unsigned 32-bit words."""
@@ -258,7 +265,9 @@ def _emit_scratch(code: _Emitter) -> Any:
     size = _INT64(context.get_abi_sizeof(element))
     array = context.make_array(code.result)(context, builder)
     data = builder.alloca(element, size=count)
-    context.populate_array(array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None)
+    context.populate_array(
+        array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+    )
     return array._getvalue()
 
 

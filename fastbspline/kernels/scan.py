@@ -1,6 +1,18 @@
-"""Single passes over input, for the layers that validate it. Each finds the first offender."""
+"""Single passes over input, for the layers that validate it."""
 
-from fastbspline.runtime.compile import Floats, kernel
+from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+
+#: Knots and coefficients stay below this, so that their differences cannot overflow.
+LARGEST = 1e305
+
+
+@inlined
+def all_moderate(x: Floats) -> bool:
+    """Whether no entry is NaN or beyond LARGEST."""
+    count = 0
+    for i in range(len(x)):
+        count += not abs(x[i]) <= LARGEST
+    return count == 0
 
 
 @kernel
@@ -31,3 +43,14 @@ def first_unsorted(x: Floats, limit: float, allow_ties: bool) -> int:
             if i > 0 and (x[i] < x[i - 1] or (x[i] == x[i - 1] and not allow_ties)):
                 return i
     return -1
+
+
+@kernel
+def column_ranges(y: Floats, least: FloatsOut, most: FloatsOut) -> None:
+    """Widen `least` and `most` to hold each column of a finite y with len(least) columns."""
+    width = len(least)
+    for start in range(0, len(y), width):
+        row = y[start : start + width]
+        for o in range(len(row)):
+            least[o] = row[o] if row[o] < least[o] else least[o]
+            most[o] = row[o] if row[o] > most[o] else most[o]

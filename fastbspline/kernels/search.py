@@ -161,10 +161,11 @@ def wrap_points(lo: float, hi: float, x: Floats, wrapped: FloatsOut) -> None:
 
 
 @inlined
-def locate_block(search: Floats, x: Floats, spare: FloatsOut, rows: IndicesOut) -> Floats:
-    """Fill in the rows of at most BLOCK points, and return the points, wrapped if periodic."""
-    if read_word(search, RULE) == PERIODIC:
+def locate_block(search: Floats, x: Floats, spare: FloatsOut, rows: IndicesOut) -> bool:
+    """Fill in the rows of at most BLOCK points. True if they were wrapped, into `spare`."""
+    periodic = read_word(search, RULE) == PERIODIC
+    if periodic:
         wrap_points(search[LO], search[HI], x, spare)
         x = spare[: len(x)]
     find_rows(search, x, rows)
-    return x
+    return periodic

@@ -89,10 +89,12 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compile `function` lazily, for the types in its annotations."""
     if numba.config.DISABLE_JIT:
-        return cast(Function, np.errstate(all="ignore")(function))
+        return np.errstate(all="ignore")(function)
     return cast(Function, _Kernel(function, targetoptions=dict(_OPTIONS)))
 
 
 def inlined(function: Function) -> Function:
     """Compile `function` into each of its compiled callers."""
-    return cast(Function, numba.jit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.jit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )

@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbspline.kernels.scan import first_outside
+from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.runtime.compile import Floats
 
 #: float64 or complex128.
@@ -15,8 +15,6 @@ Numbers = NDArray[Any]
 
 FLOAT = np.dtype(np.float64)
 COMPLEX = np.dtype(np.complex128)
-#: Knots and coefficients stay below this, so that their differences cannot overflow.
-LARGEST = 1e305
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -52,18 +50,26 @@ def numeric(values: ArrayLike, name: str, *, allow_complex: bool = False) -> NDA
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
     if array.dtype.kind in "mM":
         raise _refuse_times(name)
-    if array is not values and isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biufcO":
+    if (
+        array is not values
+        and isinstance(values, np.ma.MaskedArray)
+        and values.dtype.kind in "biufcO"
+    ):
         array = np.where(np.ma.getmaskarray(values), np.nan, array)
     if array.dtype.kind == "O":
         array = _from_objects(array, name)
     if array.dtype.kind == "c" and not allow_complex:
-        raise TypeError(f"{name} must be real, but is complex. Pass its .real part if that is meant.")
+        raise TypeError(
+            f"{name} must be real, but is complex. Pass its .real part if that is meant."
+        )
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must hold numbers, but has dtype {array.dtype}. Convert it first.")
     return array
 
 
-def as_numbers(values: ArrayLike, name: str, *, allow_complex: bool = False, copy: bool = False) -> Numbers:
+def as_numbers(
+    values: ArrayLike, name: str, *, allow_complex: bool = False, copy: bool = False
+) -> Numbers:
     """`values` as an aligned C-ordered array of float64 or, if allowed, complex128."""
     if type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray:
         return values.copy() if copy else values

@@ -83,7 +83,7 @@ class BSpline:
         return spline
 
     def _adopt(self, knots: Knots, c: Numbers, axis: int) -> None:
-        c.setflags(False)
+        c.setflags(write=False)
         self._knots, self._c, self._axis = knots, c, axis
         self._budget = Budget(knots.size)
         self._tables: Tables | None = None
@@ -233,7 +233,7 @@ class BSpline:
 
     @classmethod
     def from_scipy(cls, obj: object) -> Self:
-        """Convert SciPy's ``BSpline``, a ``(t, c, k)`` tuple, or a ``PPoly`` such as ``CubicSpline``."""
+        """Convert SciPy's ``BSpline``, a ``(t, c, k)`` tuple, or any ``PPoly``."""
         t, c, k, extrapolate, axis = conversion.from_scipy(obj)
         return cls(t, np.moveaxis(c, 0, axis), k, extrapolate, axis)
 

@@ -49,7 +49,7 @@ def _rule_of(obj: Any) -> Extrapolate:
 
 
 def _from_tck(t: Any, c: Any, k: Any) -> tuple[Floats, Numbers, int]:
-    """FITPACK pads c to the length of t, and gives a curve as a list with one array a coordinate."""
+    """FITPACK pads c to the length of t, and gives a curve as a list of coordinates."""
     t, k = as_vector(t, "t"), as_degree(k)
     by_coordinate = isinstance(c, list | tuple) and any(isinstance(row, np.ndarray) for row in c)
     c = np.atleast_1d(as_numbers(c, "c", allow_complex=True))

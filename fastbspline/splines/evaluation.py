@@ -70,7 +70,9 @@ class CTables:
         self._search, self._pieces = _pointer(search), _pointer(pieces)
 
     def evaluate(self, x: Floats, nu: int, out: FloatsOut) -> None:
-        _evaluate_in_c(self._search, self._pieces, self._width, nu, len(x), _pointer(x), _pointer(out))
+        _evaluate_in_c(
+            self._search, self._pieces, self._width, nu, len(x), _pointer(x), _pointer(out)
+        )
 
     def point_function(self) -> Callable[[float, int], float]:
         return functools.partial(c_kernel.lib.fbs_value, self._search, self._pieces)

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from fastbspline.kernels import layout
 from fastbspline.kernels.cox_de_boor import weight_finder
-from fastbspline.kernels.scan import first_outside, first_unsorted
+from fastbspline.kernels.scan import LARGEST, first_outside, first_unsorted
 from fastbspline.kernels.search import wrap_points
 from fastbspline.kernels.search_table import build_search, search_length
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut
-from fastbspline.splines.arrays import LARGEST, Numbers, as_integer, as_vector, require_finite
+from fastbspline.splines.arrays import Numbers, as_integer, as_vector, require_finite
 
 Rule = Literal["polynomial", "nan", "linear", "constant", "periodic", "raise", "zero"]
 Extrapolate = bool | Rule
@@ -64,6 +64,13 @@ def require_knot_count(count: int) -> None:
         raise ValueError(f"a spline has at most {MAX_KNOTS:,} knots, but this one needs {count:,}.")
 
 
+def clamped_knots(lo: float, inner: Floats, hi: float, k: int) -> Floats:
+    """`inner` between k + 1 copies of each end."""
+    t = np.empty(len(inner) + 2 * k + 2)
+    t[: k + 1], t[k + 1 : -k - 1], t[-k - 1 :] = lo, inner, hi
+    return t
+
+
 class Budget:
     """Decides when to stop making small tables for each call, and make the whole one for good."""
 
@@ -89,7 +96,7 @@ class Knots:
 
     def __init__(self, t: Floats, k: int, rule: Rule) -> None:
         """Take over valid knots. `checked` is the way in for a user's."""
-        t.setflags(False)
+        t.setflags(write=False)
         self.t, self.k, self.rule, self.size = t, k, rule, len(t) - k - 1
         self.padded = np.pad(t, k, mode="edge") if rule == "zero" else t
         self.lo: float = self.padded.item(k)
@@ -139,8 +146,9 @@ class Knots:
         at = first_outside(x, self.lo, self.hi, True)
         if at >= 0:
             raise ValueError(
-                f"{name} = {x[at]} (point {start + at}) is outside the domain [{self.lo}, {self.hi}]. "
-                'Widen the knots, or choose a rule such as extrapolate="linear" or "constant".'
+                f"{name} = {x[at]} (point {start + at}) is outside the domain "
+                f"[{self.lo}, {self.hi}]. Widen the knots, or choose a rule such as "
+                'extrapolate="linear" or "constant".'
             )
 
     def search(self) -> Floats:
@@ -155,7 +163,9 @@ class Knots:
             wrapped = np.empty_like(x)
             wrap_points(self.lo, self.hi, x, wrapped)
             x = wrapped
-        inside = np.fmin(np.fmax(np.append(x, (self.lo, self.hi)), self.lo), np.nextafter(self.hi, self.lo))
+        inside = np.fmin(
+            np.fmax(np.append(x, (self.lo, self.hi)), self.lo), np.nextafter(self.hi, self.lo)
+        )
         inside.sort()
         spans = np.unique(self.padded.searchsorted(inside, "right") - 1).astype(np.int32)
         return self._index(spans, len(spans))
@@ -171,8 +181,10 @@ class Knots:
         build_search(self.padded, self.k, RULES[self.rule], spans, table)
         return table
 
-    def find_weights(self, search: Floats, x: Floats, nu: int, first: IndicesOut, weights: FloatsOut) -> None:
-        """For each point, fill in the first of the k + 1 `padded` B-splines there, and their values."""
+    def find_weights(
+        self, search: Floats, x: Floats, nu: int, first: IndicesOut, weights: FloatsOut
+    ) -> None:
+        """Fill in the first of the k + 1 `padded` B-splines at each point, and their values."""
         find = weight_finder(layout.constant_degree(self.k))
         find(search, self.padded, min(nu, self.k + 1), x, first, weights)
 

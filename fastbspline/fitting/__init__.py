@@ -1,0 +1,1 @@
+"""Making functions from data."""

@@ -1,0 +1,68 @@
+"""The data of a fit, copied and checked."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastbspline.kernels.scan import LARGEST, first_outside
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, require_finite
+
+NanPolicy = Literal["raise", "omit"]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Finite points, values and weights. `kept` marks them among the caller's, if some are gone."""
+
+    x: Floats
+    y: Numbers
+    weights: Floats | None
+    kept: NDArray[np.bool_] | None = None
+
+    def for_caller(self, values: Numbers) -> Numbers:
+        """One value a row, read-only and in the caller's order, with NaN for omitted rows."""
+        if self.kept is not None:
+            spread = np.full((len(self.kept), *values.shape[1:]), np.nan, values.dtype)
+            spread[self.kept] = values
+            values = spread
+        values.setflags(write=False)
+        return values
+
+
+def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy: NanPolicy) -> Rows:
+    """Take over the points x, and copy the rest."""
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f'nan_policy must be "raise" or "omit", but is {nan_policy!r}.')
+    columns = {"x": x, "y": as_numbers(y, "y", allow_complex=True, copy=True)}
+    if weights is not None:
+        columns["weights"] = as_vector(weights, "weights", copy=True)
+        at = first_outside(columns["weights"], 0.0, np.inf, True)
+        if at >= 0:
+            raise ValueError(
+                f"weights must not be negative, but weights[{at}] is {columns['weights'][at]}."
+            )
+    for name, column in columns.items():
+        if column.shape[:1] != (len(x),):
+            raise ValueError(
+                f"x has {len(x)} points, so {name} needs as many along axis 0, "
+                f"but has shape {column.shape}."
+            )
+    kept = _complete_rows(list(columns.values())) if nan_policy == "omit" else None
+    if kept is not None:
+        columns = {name: column[kept] for name, column in columns.items()}
+    for name, column in columns.items():
+        require_finite(column, name, 'Remove that row, or pass nan_policy="omit".')
+    return Rows(columns["x"], columns["y"], columns.get("weights"), kept)
+
+
+def _complete_rows(columns: list[Numbers]) -> NDArray[np.bool_] | None:
+    """Which rows are finite throughout, or None if all are."""
+    masks = [
+        np.isfinite(column).reshape(len(column), -1).all(axis=1)
+        for column in columns
+        if first_outside(flat(column), -LARGEST, LARGEST, False) >= 0
+    ]
+    return np.logical_and.reduce(masks) if masks else None
