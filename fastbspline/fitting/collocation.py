@@ -61,7 +61,9 @@ class Collocation:
         """Rows that set k coefficients outright stand in for the k conditions that close it."""
         require_count(x, 2, k, name)
         breaks, lead, sites = x.copy(), self.lead, len(x) - 1
-        if k % 2 == 0 and k > 0:
+        if k == 0:
+            breaks, sites = np.insert(x, -1, np.nextafter(x[-1], -np.inf)), len(x)
+        elif k % 2 == 0:
             breaks[1:-1] -= np.diff(x)[:-1] / 2
         self.knots = Knots(periodic_knots(breaks, k), k, rule)
         free = ~np.arange(k)

@@ -78,14 +78,14 @@ def weights_under_rule(
     """`cox_de_boor` with the table's extrapolation rule, for x that is already wrapped."""
     rule, lo, hi = read_word(search, RULE), search[LO], search[HI]
     inner = last = x
-    outside = 1.0
+    outside = 1.0 if nu <= k else 0.0
     if rule != POLYNOMIAL and rule != PERIODIC:
         inner = last = if_less(x, lo, lo, if_less(hi, x, hi, x))
         if rule == LINEAR and nu == 0:
             # The blossom at (e, ..., e, e + k d) is the tangent at e, a distance d away.
             last = inner + k * (x - inner)
-        outside = outside_factor(rule, nu)
-    inside = if_less(x, np.inf, 1.0, np.nan)
+        outside *= outside_factor(rule, nu)
+    inside = if_less(x, np.inf, 1.0 if nu <= k else 0.0, np.nan)
     b[0] = if_less(x, lo, outside, if_less(hi, x, outside, inside))
     cox_de_boor(t, span, k, nu, inner, last, 1.0, b)
 

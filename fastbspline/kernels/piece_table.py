@@ -1,15 +1,11 @@
 """Builds the piece table that `layout` describes: a Taylor polynomial for each row."""
 
 import functools
-import math
 from collections.abc import Callable
-
-import numpy as np
 
 from fastbspline.kernels.layout import (
     HI,
     LO,
-    MAX_TABLE_DEGREE,
     PERIODIC,
     PIECES,
     POLYNOMIAL,
@@ -31,9 +27,6 @@ from fastbspline.kernels.primitives import (
 )
 from fastbspline.kernels.quads import four_from, spans_of, times
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
-
-_ORDERS = range(MAX_TABLE_DEGREE + 1)
-_BINOMIAL = np.array([[math.comb(k, j) for j in _ORDERS] for k in _ORDERS], dtype=np.float64)
 
 
 @inlined
@@ -58,23 +51,27 @@ def _place_rows(search: Floats, t: Floats, k: int, length: int, pieces: FloatsOu
 
 @inlined
 def _expand(t: Floats, spans: At, k: int, centre: Lanes, unit: Lanes, d: Lanes) -> None:
-    """Turn k + 1 coefficients in d[0..k] into a_j / C(k, j) in d[j * (k + 1)].
+    """De Boor's recurrence on polynomials in u = (x - centre) / unit.
 
-    That is the blossom at j unit vectors and k - j copies of the centre. Each stage takes one de
-    Boor step in every row so far, and starts a new row with the differences of the latest.
+    d[j * (k + 1) + i] is the term in u^j of point i. The k + 1 points start as constants, and
+    point 0 ends as the piece. Each step is a convex combination, so rounding errors do not grow;
+    taking derivatives at the centre instead multiplies them by up to 2^k.
     """
     for stage in range(k):
         for i in range(k):
             if i < k - stage:
                 left = read(t, spans, i + 1 - k + stage)
                 gap = read(t, spans, i + 1) - left
-                share = (centre - left) / gap
-                latest = stage * (k + 1) + i
-                d[latest + k + 1] = (d[latest + 1] - d[latest]) * (unit / gap)
-                for j in range(k):
+                share, slope = (centre - left) / gap, unit / gap
+                lower = d[i + 1] - d[i]
+                d[i] = multiply_add(share, lower, d[i])
+                for j in range(1, k):
                     if j <= stage:
                         at = j * (k + 1) + i
-                        d[at] = multiply_add(share, d[at + 1] - d[at], d[at])
+                        step = d[at + 1] - d[at]
+                        d[at] = multiply_add(slope, lower, multiply_add(share, step, d[at]))
+                        lower = step
+                d[(stage + 1) * (k + 1) + i] = slope * lower
 
 
 @inlined
@@ -114,7 +111,7 @@ def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, FloatsOut], 
                     d[j] = read(c, times(spans, width), (j - k) * width + output)
                 _expand(t, spans, k, centre, unit, d)
                 for j in range(k + 1):
-                    write(pieces, at, 2 + j * width + output, d[j * (k + 1)] * _BINOMIAL[k, j])
+                    write(pieces, at, 2 + j * width + output, d[j * (k + 1)])
         _finish_ends(search, t, c, k, width, pieces)
 
     return build_pieces

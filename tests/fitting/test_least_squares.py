@@ -139,7 +139,8 @@ def test_a_fit_owns_its_rows_and_pickles(rng):
     x[:], y[:] = 0, 0
     for result in (r, pickle.loads(pickle.dumps(r))):
         np.testing.assert_array_equal(result.residuals, expected)
-        assert not (result.coef.flags.writeable or result.fitted.flags.writeable)
+        assert not result.coef.flags.writeable
+        assert not result.fitted.flags.writeable
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Rows of the table of workloads, one module a topic."""
