@@ -26,13 +26,14 @@ def built_by(make, **options):
 CUBICS = {
     "SciPy CubicSpline": built_by(si.CubicSpline),
     "SciPy make_interp_spline": built_by(si.make_interp_spline),
-    "SciPy FITPACK": built_by(si.InterpolatedUnivariateSpline),
 }
+# FITPACK searches its knots one by one, so it enters only the short races.
+SHORT = CUBICS | {"SciPy FITPACK": built_by(si.InterpolatedUnivariateSpline)}
 add("interpolate 10^6, evaluate 100", 2, through_points, CUBICS, n=10**6)
 add("interpolate 10^6, evaluate 10^5", 2, through_points, CUBICS, n=10**6, points=10**5)
-add("interpolate 3,000, evaluate 100", 1, through_points, CUBICS, n=3000)
-add("interpolate 20, evaluate 100", 2, through_points, CUBICS, n=20)
-add("refit 200, evaluate 100", 8, through_points, CUBICS, n=200, refit=True)
+add("interpolate 3,000, evaluate 100", 1, through_points, SHORT, n=3000)
+add("interpolate 20, evaluate 100", 2, through_points, SHORT, n=20)
+add("refit 200, evaluate 100", 8, through_points, SHORT, n=200, refit=True)
 for n in (20, 10**5):
     for bc in ("natural", "periodic"):
         peers = {"SciPy CubicSpline": built_by(si.CubicSpline, bc_type=bc)}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.bases.local import Cells, LocalBasis
-from fastbspline.kernels.cox_de_boor import column_writer, drop_all_padding
+from fastbspline.kernels.cox_de_boor import column_writer, drop_all_padding, sample_pieces
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.runtime.compile import Floats, FloatsOut, IndicesOut
 from fastbspline.runtime.memory import require_memory
@@ -128,13 +128,7 @@ class BSplineBasis(LocalBasis):
 
     def function(self, coef: ArrayLike) -> BSpline:
         """The spline ``sum_i coef[i] B_i``. Further axes of `coef` make it vector-valued."""
-        c = as_numbers(coef, "coef", allow_complex=True, copy=True)
-        if c.shape[:1] != (self.size,):
-            raise ValueError(
-                f"the basis has {self.size} functions, so coef needs {self.size} entries along "
-                f"axis 0, but has shape {c.shape}."
-            )
-        require_finite(c, "coef")
+        c = self._checked_coef(coef)
         if self._periodic:
             c = c.take(np.arange(self._knots.size), axis=0, mode="wrap")
         return BSpline._from_parts(self._knots, c)
@@ -187,6 +181,28 @@ class BSplineBasis(LocalBasis):
         if size < order:
             matrix.sum_duplicates()
         return matrix
+
+    def gram(self, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+        """The sparse matrix of the integrals of ``B_i B_j`` over the domain, or of derivatives nu.
+
+        It is exact to rounding. Derivatives are taken piece by piece, so jumps add nothing.
+        """
+        from scipy.sparse import coo_array
+
+        knots, order = self._knots, self.k + 1
+        nu, t = as_integer(nu, "nu"), knots.padded
+        require_memory(5 * len(t) * order**2, "the Gram matrix", "Use fewer functions.")
+        first = np.flatnonzero(np.diff(t[self.k : len(t) - self.k])).astype(np.int32)
+        nodes, weights = np.polynomial.legendre.leggauss(order)
+        values = np.zeros((len(first), order, order))
+        if nu <= self.k:
+            sample_pieces(t, self.k, nu, first, (nodes + 1) / 2, flat(values))
+        values *= np.sqrt(np.outer(t[first + order] - t[first + self.k], weights / 2))[..., None]
+        columns = first[:, None] + np.arange(order) - (self.k if knots.rule == "zero" else 0)
+        values *= ((columns >= 0) & (columns < knots.size))[:, None]
+        i, j = np.broadcast_arrays(columns[:, :, None] % self.size, columns[:, None] % self.size)
+        products = np.matmul(values.transpose(0, 2, 1), values).ravel()
+        return coo_array((products, (i.ravel(), j.ravel())), shape=(self.size, self.size)).tocsr()
 
     @property
     def _point_cost(self) -> float:

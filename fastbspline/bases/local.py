@@ -1,42 +1,22 @@
 """What a banded fit needs from a basis."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from fastbspline.bases.base import Basis
 from fastbspline.runtime.compile import Floats, Indices
 
 #: A slice of the points, the cell of each, and the values of its cell's functions there.
 Cells = tuple[slice, Indices, Floats]
 
 
-class LocalBasis(ABC):
-    """A basis with few non-zero functions at any point. Points that share them form a *cell*.
+class LocalBasis(Basis):
+    """A basis with few non-zero functions at any point. Points that share them form a *cell*."""
 
-    The methods with an underscore are for `fastbspline.fitting`.
-    """
-
-    __slots__ = ("__weakref__",)
-
-    @property
-    @abstractmethod
-    def size(self) -> int:
-        """The number of functions."""
-
-    @abstractmethod
-    def function(self, coef: ArrayLike) -> Any:
-        """The linear combination with these coefficients."""
-
-    @abstractmethod
-    def _as_points(self, x: ArrayLike) -> Floats:
-        """A copy of x, with one point along each step of its first axis."""
-
-    @abstractmethod
-    def _refuse_undefined(self, x: Floats) -> None:
-        """Raise ValueError at a point, other than NaN, where the functions have no value."""
+    __slots__ = ()
 
     @property
     @abstractmethod

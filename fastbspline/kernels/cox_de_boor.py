@@ -124,6 +124,24 @@ def weight_finder(
     return find_weights
 
 
+@kernel
+def sample_pieces(
+    t: Floats, k: int, nu: int, first: Indices, shares: Floats, weights: FloatsOut
+) -> None:
+    """The weights at each share of the way along each piece.
+
+    Knots are measured from the piece's own, so that a far origin does not round the points.
+    """
+    near = scratch(2 * k + 2, 0.0)
+    for piece in range(len(first)):
+        for i in range(len(near)):
+            near[i] = t[first[piece] + i] - t[first[piece] + k]
+        for node in range(len(shares)):
+            b, x = weights[(piece * len(shares) + node) * (k + 1) :], shares[node] * near[k + 1]
+            b[0] = 1.0
+            cox_de_boor(near, k, k, nu, x, x, 1.0, b)
+
+
 @functools.cache
 def combiner(degree: int) -> Callable[[int, Indices, Floats, Floats, int, FloatsOut], None]:
     """The kernel for out[p] = sum_j weights[p, j] c[first[p] + j], with `width` outputs."""

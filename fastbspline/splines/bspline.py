@@ -148,11 +148,17 @@ class BSpline:
             if isinstance(x, float):
                 if out is None:
                     return (self._point or self._bind_point())(x, nu)
-            elif type(x) is np.ndarray and x.ndim == 1 and len(x) < _SHORT and x.dtype is FLOAT:
-                if out is None and x.flags.carray:
-                    out = np.empty(len(x))
-                    self._plain(x, nu, out)
-                    return out
+            elif (
+                type(x) is np.ndarray
+                and x.ndim == 1
+                and len(x) < _SHORT
+                and x.dtype is FLOAT
+                and out is None
+                and x.flags.carray
+            ):
+                out = np.empty(len(x))
+                self._plain(x, nu, out)
+                return out
         return self._evaluate(numeric(x, "x"), min(as_integer(nu, "nu"), self._knots.k + 1), out)
 
     def _bind_point(self) -> Callable[[float, int], float]:

@@ -105,6 +105,24 @@ def test_a_periodic_basis_wraps_smoothly(k, size, rng):
         assert s(1.0, nu) == pytest.approx(s(3.5, nu), rel=1e-10, abs=1e-10)
 
 
+@pytest.mark.parametrize("nu", [0, 1, 3, 4])
+@pytest.mark.parametrize(
+    "basis",
+    [
+        fb.BSplineBasis([0, 0, 0, 0, 1, 1, 2.5, 4, 4, 4, 4], 3),
+        fb.BSplineBasis([0, 0.5, 1, 2.5, 3, 4], 3, "zero"),
+        fb.BSplineBasis.uniform(0, 4, 2, periodic=True),
+    ],
+    ids=repr,
+)
+def test_gram_matches_fine_quadrature_at_any_origin(basis, nu):
+    nodes, weights = np.polynomial.legendre.leggauss(6)
+    x = np.add.outer(np.arange(0.25, 4, 0.5), nodes / 4).ravel()
+    matrix = basis.design_matrix(x, nu).toarray()
+    moved = fb.BSplineBasis(basis.t + 1e12, 3, basis.extrapolate, periodic=basis.periodic)
+    assert_close(moved.gram(nu).toarray(), matrix.T * np.tile(weights / 4, 8) @ matrix)
+
+
 def test_ties_in_quantile_knots():
     x = [0, 1, 2, 3, 3, 3, 3, 3]
     assert_close(fb.BSplineBasis.quantile(x, 5, 2).design_matrix(x).sum(axis=1), np.ones(8))

@@ -1,0 +1,56 @@
+"""What every basis offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+
+
+class Basis(ABC):
+    """A finite family of functions. The methods with an underscore are for the layers above."""
+
+    __slots__ = ("__weakref__",)
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of functions."""
+
+    @property
+    @abstractmethod
+    def domain(self) -> Any:
+        """``(lo, hi)``, or one such pair an axis."""
+
+    @abstractmethod
+    def design_matrix(self, x: ArrayLike, nu: Any = 0) -> Any:
+        """The matrix of function j, or of its derivative nu, at point i."""
+
+    @abstractmethod
+    def gram(self, nu: Any = 0) -> Any:
+        """The integrals over the domain of the products of two functions' derivatives nu."""
+
+    @abstractmethod
+    def function(self, coef: ArrayLike) -> Any:
+        """The linear combination with these coefficients."""
+
+    @abstractmethod
+    def _as_points(self, x: ArrayLike) -> Floats:
+        """A copy of x, with one point along each step of its first axis."""
+
+    @abstractmethod
+    def _refuse_undefined(self, x: Floats) -> None:
+        """Raise ValueError at a point, other than NaN, where the functions have no value."""
+
+    def _checked_coef(self, coef: ArrayLike) -> Numbers:
+        """A finite copy of coef, with one entry for each function along its first axis."""
+        c = as_numbers(coef, "coef", allow_complex=True, copy=True)
+        if c.shape[:1] != (self.size,):
+            raise ValueError(
+                f"the basis has {self.size} functions, so coef needs {self.size} entries along "
+                f"axis 0, but has shape {c.shape}."
+            )
+        require_finite(c, "coef")
+        return c
