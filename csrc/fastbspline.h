@@ -18,9 +18,16 @@ static inline const char *fbs_instruction_set(void) {
     return fbs_use_avx2() ? "AVX2 with FMA" : "portable";
 }
 
+/* Every derivative above the degree is the same, as is a negative one. */
+FBS_INLINE int fbs_order(const double *search, int nu) {
+    unsigned beyond = ((unsigned)fbs_word(search, FBS_DEGREE) & 7) + 1;
+    return (int)((unsigned)nu < beyond ? (unsigned)nu : beyond);
+}
+
 FBS_INLINE double fbs_point(const double *search, const double *pieces, double x, int nu,
                             fbs_counter count, int fused) {
     size_t row = fbs_locate(search, &x, count);
+    nu = fbs_order(search, nu);
     FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
         return nu ? fbs_piece_value(pieces + row * fbs_row_length(K, 1), K, 1, 0, x, nu, fused)
                   : fbs_piece_value(pieces + row * fbs_row_length(K, 1), K, 1, 0, x, 0, fused))
@@ -31,6 +38,7 @@ static inline void fbs_evaluate_portable(const double *search, const double *pie
                                          int nu, size_t n, const double *x, double *out) {
     uint32_t rows[FBS_BLOCK];
     double spare[FBS_BLOCK];
+    nu = fbs_order(search, nu);
     for (size_t start = 0; start < n; start += FBS_BLOCK) {
         size_t m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
         const double *at = fbs_locate_block(search, m, x + start, spare, rows, fbs_count_portable);
@@ -59,11 +67,19 @@ FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double
                                               int nu, size_t n, const double *x, double *out) {
     uint32_t rows[FBS_BLOCK];
     double spare[FBS_BLOCK];
-    for (size_t start = 0; start < n; start += FBS_BLOCK) {
-        size_t m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
-        const double *at = fbs_locate_block(search, m, x + start, spare, rows, fbs_count_avx2);
-        const double *upcoming = x + start + (n - start >= 2 * m ? m : 0);
-        double *to = out + start * (size_t)width;
+    nu = fbs_order(search, nu);
+    for (size_t start = 0, m; start < n; start += m) {
+        const double *at, *upcoming;
+        double *to;
+        if (width == 1)
+            FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+                start += nu ? fbs_runs_avx2(search, pieces, K, nu, n - start, x + start, out + start)
+                            : fbs_runs_avx2(search, pieces, K, 0, n - start, x + start, out + start))
+        m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
+        at = fbs_locate_block(search, m, x + start, spare, rows, fbs_count_avx2);
+        upcoming = x + start + (n - start >= 2 * m ? m : 0);
+        to = out + start * (size_t)width;
+        if (at == to) at = (const double *)memcpy(spare, at, m * sizeof(double));
         FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
             if (nu == 0) fbs_any_block_avx2(pieces, K, width, 0, m, rows, at, to, upcoming);
             else fbs_any_block_avx2(pieces, K, width, nu, m, rows, at, to, upcoming))
@@ -71,7 +87,7 @@ FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double
 }
 #endif
 
-/* Derivative nu of a scalar spline at x, for 0 <= nu <= degree + 1. */
+/* Derivative nu of a scalar spline at x. */
 static inline double fbs_value(const double *search, const double *pieces, double x, int nu) {
 #ifdef FBS_HAS_AVX2
     if (fbs_use_avx2()) return fbs_value_avx2(search, pieces, x, nu);

@@ -81,7 +81,21 @@ FBS_INLINE void fbs_block_portable(const double *pieces, int k, int width, int n
 }
 
 #ifdef FBS_HAS_AVX2
-/* Entries j and j + 1 of four rows, transposed. Paired loads beat the gather instruction. */
+enum { FBS_SHORTEST_RUN = 32 };
+
+/* Entries j to j + 3 of four rows, transposed. Whole loads beat the gather instruction. */
+FBS_AVX2 FBS_INLINE void fbs_four_columns(const double *const row[4], size_t j, __m256d *columns) {
+    __m256d a = fbs_load(row[0] + j), b = fbs_load(row[1] + j);
+    __m256d c = fbs_load(row[2] + j), d = fbs_load(row[3] + j);
+    __m256d even[2] = {_mm256_unpacklo_pd(a, b), _mm256_unpacklo_pd(c, d)};
+    __m256d odd[2] = {_mm256_unpackhi_pd(a, b), _mm256_unpackhi_pd(c, d)};
+    columns[0] = _mm256_insertf128_pd(even[0], _mm256_castpd256_pd128(even[1]), 1);
+    columns[1] = _mm256_insertf128_pd(odd[0], _mm256_castpd256_pd128(odd[1]), 1);
+    columns[2] = _mm256_permute2f128_pd(even[0], even[1], 0x31);
+    columns[3] = _mm256_permute2f128_pd(odd[0], odd[1], 0x31);
+}
+
+/* The same for entries j and j + 1. */
 FBS_AVX2 FBS_INLINE void fbs_columns(const double *const row[4], int j, __m256d *columns) {
     __m256d even = _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(row[0] + j)),
                                         _mm_loadu_pd(row[2] + j), 1);
@@ -102,24 +116,54 @@ FBS_AVX2 FBS_INLINE __m256d fbs_horner_avx2(const __m256d *terms, int k, __m256d
     return value;
 }
 
-/* A scalar spline, four points at a time. `out` may be x. */
+/* A scalar spline, four points at a time. `out` is not x. */
 FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, size_t n,
                                         const uint32_t *rows, const double *x, double *out,
                                         const double *upcoming) {
     size_t length = fbs_row_length(k, 1), p = 0;
+    __m256d total = _mm256_setzero_pd();
     for (; p + 4 <= n; p += 4) {
         const double *row[4];
         __m256d columns[10], u;
         for (int lane = 0; lane < 4; lane++) row[lane] = pieces + rows[p + (size_t)lane] * length;
-        for (int j = 0; j < k + 3; j += 2) fbs_columns(row, j, columns + j);
+        if (length % 4) fbs_columns(row, 0, columns);
+        for (size_t j = length % 4; j < length; j += 4) fbs_four_columns(row, j, columns + j);
         u = (_mm256_loadu_pd(x + p) - columns[0]) * columns[1];
         FBS_PREFETCH(upcoming + p);
-        if (__builtin_expect(_mm256_movemask_pd(_mm256_cmp_pd(u - u, u, _CMP_UNORD_Q)), 0))
-            fbs_block_portable(pieces, k, 1, nu, 4, rows + p, x + p, out + p, 1);
-        else
-            _mm256_storeu_pd(out + p, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
+        total += u;
+        _mm256_storeu_pd(out + p, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
     }
+    /* A u that is not finite needs more care, so its block is done again. */
+    if (_mm256_movemask_pd((__m256d)(total - total != 0))) p = 0;
     fbs_block_portable(pieces, k, 1, nu, n - p, rows + p, x + p, out + p, 1);
+}
+
+FBS_AVX2 FBS_INLINE int fbs_all_within(__m256d points, double left, double right) {
+    return _mm256_movemask_pd((__m256d)((points >= left) & (points < right))) == 15;
+}
+
+/* Sorted or slowly moving points stay in one piece for long runs, which need no search and no
+ * transpose. Evaluates such runs from the start of x, and returns how many points that was. */
+FBS_AVX2 FBS_INLINE size_t fbs_runs_avx2(const double *search, const double *pieces, int k, int nu,
+                                         size_t n, const double *x, double *out) {
+    size_t p = 0;
+    while (p + FBS_SHORTEST_RUN < n && x[p] > search[FBS_LO] && x[p] < search[FBS_HI]) {
+        size_t found = fbs_find_row(search, x[p], fbs_count_avx2), before = p;
+        const double *row = pieces + found * fbs_row_length(k, 1);
+        double left = search[FBS_BREAKS + found - 1], right = search[FBS_BREAKS + found];
+        __m256d terms[8], centre = _mm256_set1_pd(row[0]), scale = _mm256_set1_pd(row[1]);
+        if (!fbs_all_within(_mm256_loadu_pd(x + p + FBS_SHORTEST_RUN - 4), left, right)) break;
+        for (int j = 0; j <= k; j++) terms[j] = _mm256_set1_pd(row[2 + j]);
+        for (; p + 4 <= n; p += 4) {
+            __m256d points = _mm256_loadu_pd(x + p);
+            if (!fbs_all_within(points, left, right)) break;
+            _mm256_storeu_pd(out + p, fbs_horner_avx2(terms, k, (points - centre) * scale, scale, nu));
+        }
+        for (; p < n && x[p] >= left && x[p] < right; p++)
+            out[p] = fbs_piece_value(row, k, 1, 0, x[p], nu, 1);
+        if (p - before < FBS_SHORTEST_RUN / 4) break;
+    }
+    return p;
 }
 
 /* A vector-valued spline, four outputs at a time; the last four may overlap those before. */

@@ -23,8 +23,8 @@
 
 /* Floats, then 32-bit words, of the search table's header. */
 enum { FBS_LO, FBS_HI, FBS_ORIGIN, FBS_LOWEST, FBS_HIGHEST, FBS_BASE,
-       FBS_LATTICE_ORIGIN, FBS_LATTICE_SCALE, FBS_LATTICE_MARGIN, FBS_BREAKS = 13 };
-enum { FBS_DEGREE = 18, FBS_RULE, FBS_PIECES, FBS_SHIFT, FBS_STEP, FBS_SPANS, FBS_BUCKETS };
+       FBS_LATTICE_ORIGIN, FBS_LATTICE_SCALE, FBS_LATTICE_MARGIN, FBS_BREAKS = 14 };
+enum { FBS_DEGREE = 20, FBS_RULE, FBS_PIECES, FBS_SHIFT, FBS_STEP, FBS_SPANS, FBS_BUCKETS };
 enum { FBS_PERIODIC = 4, FBS_WINDOW = 4, FBS_BLOCK = 256 };
 
 /* How many of FBS_WINDOW breaks are <= x: the one step that each instruction set does its way. */
@@ -35,6 +35,11 @@ FBS_INLINE size_t fbs_count_portable(const double *breaks, const double *x) {
 }
 
 #ifdef FBS_HAS_AVX2
+/* A load that the compiler will not repeat for each use of its value. */
+FBS_AVX2 FBS_INLINE __m256d fbs_load(const double *from) {
+    return (__m256d)_mm256_lddqu_si256((const __m256i *)from);
+}
+
 FBS_AVX2 static inline size_t fbs_count_avx2(const double *breaks, const double *x) {
     __m256d reached = _mm256_cmp_pd(_mm256_broadcast_sd(x), _mm256_loadu_pd(breaks), _CMP_GE_OQ);
     return (size_t)__builtin_popcountll((unsigned)_mm256_movemask_pd(reached));
@@ -83,20 +88,38 @@ FBS_INLINE size_t fbs_find_row(const double *search, double x, fbs_counter count
     return row;
 }
 
-/* Rows by arithmetic; 0 if a point is outside, or too near a knot to be sure. */
-FBS_INLINE int fbs_rows_on_lattice(const double *search, size_t n, const double *x, uint32_t *rows) {
-    double lo = search[FBS_LO], hi = search[FBS_HI], margin = search[FBS_LATTICE_MARGIN];
-    double origin = search[FBS_LATTICE_ORIGIN], scale = search[FBS_LATTICE_SCALE];
-    double top = (double)fbs_word(search, FBS_PIECES) + 1.5;
-    int64_t sure = -1;
-    for (size_t p = 0; p < n; p++) {
-        double position = fbs_clamp((x[p] - origin) * scale + 3.0, 2.5, top);
-        int32_t row = (int32_t)position;
-        rows[p] = (uint32_t)row;
-        sure &= fabs(position - row - 0.5) < margin && x[p] > lo && x[p] < hi ? -1 : 0;
+#ifdef FBS_HAS_AVX2
+/* Rows by arithmetic, for n >= 8; 0 if a point is outside, or too near a knot to be sure. */
+FBS_AVX2 static inline int fbs_rows_on_lattice(const double *search, size_t n, const double *x,
+                                               uint32_t *rows) {
+    const __m256d origin = _mm256_set1_pd(search[FBS_LATTICE_ORIGIN]);
+    const __m256d scale = _mm256_set1_pd(search[FBS_LATTICE_SCALE]);
+    const __m256d top = _mm256_set1_pd((double)fbs_word(search, FBS_PIECES) + 1);
+    /* Adding 2^52 rounds to a whole number, and leaves it in the low bits. */
+    const __m256d whole = _mm256_set1_pd(4503599627370496.0);
+    __m256d least = _mm256_set1_pd(search[FBS_HI]), most = _mm256_set1_pd(search[FBS_LO]);
+    __m256d worst = _mm256_setzero_pd();
+    for (size_t next = 0; next < n; next += 8) {
+        size_t p = next + 8 <= n ? next : n - 8;
+        __m256d points[2], rounded[2], miss[2];
+        for (int i = 0; i < 2; i++) {
+            __m256d row;
+            points[i] = fbs_load(x + p + 4 * i);
+            row = _mm256_fmadd_pd(points[i] - origin, scale, _mm256_set1_pd(2.5));
+            row = _mm256_min_pd(_mm256_max_pd(row, _mm256_set1_pd(2)), top);
+            rounded[i] = row + whole;
+            miss[i] = _mm256_andnot_pd(_mm256_set1_pd(-0.0), row - (rounded[i] - whole));
+        }
+        rounded[0] = (__m256d)_mm256_shuffle_ps((__m256)rounded[0], (__m256)rounded[1], 0x88);
+        _mm256_storeu_si256((__m256i *)(rows + p), (__m256i)_mm256_permute4x64_pd(rounded[0], 0xD8));
+        worst = _mm256_max_pd(_mm256_max_pd(miss[0], miss[1]), worst);
+        least = _mm256_min_pd(points[1], _mm256_min_pd(points[0], least));
+        most = _mm256_max_pd(points[1], _mm256_max_pd(points[0], most));
     }
-    return sure != 0;
+    return 15 == _mm256_movemask_pd((__m256d)((worst < search[FBS_LATTICE_MARGIN]) &
+                                              (least > search[FBS_LO]) & (most < search[FBS_HI])));
 }
+#endif
 
 /* fbs_find_row for at most FBS_BLOCK points, with each stage as a loop of its own. */
 FBS_INLINE void fbs_find_rows(const double *search, size_t n, const double *x, uint32_t *rows,
@@ -105,7 +128,11 @@ FBS_INLINE void fbs_find_rows(const double *search, size_t n, const double *x, u
     uint32_t crowded[FBS_BLOCK];
     size_t first = fbs_word(search, FBS_BUCKETS), last = fbs_word(search, FBS_PIECES) + 3, left = 0;
     const double *breaks = search + FBS_BREAKS;
-    if (search[FBS_LATTICE_MARGIN] > 0 && fbs_rows_on_lattice(search, n, x, rows)) return;
+#ifdef FBS_HAS_AVX2
+    if (count == fbs_count_avx2 && search[FBS_LATTICE_MARGIN] > 0 && n >= 8 &&
+        fbs_rows_on_lattice(search, n, x, rows))
+        return;
+#endif
     for (size_t p = 0; p < n; p++) buckets[p] = first + fbs_bucket(search, x[p]);
     for (size_t p = 0; p < n; p++) {
         size_t row = fbs_word(search, buckets[p]), reached = count(breaks + row, x + p);

@@ -9,16 +9,17 @@ from fastbspline.bases.bspline import periodic_knots
 from fastbspline.fitting.end_conditions import Derivative, fixed_derivatives, require_determined
 from fastbspline.fitting.sites import Order, require_count
 from fastbspline.kernels.collocation import end_row, factorer, solver
-from fastbspline.kernels.layout import constant_degree
-from fastbspline.runtime.compile import Floats, FloatsOut, Indices
+from fastbspline.kernels.layout import MAX_TABLE_DEGREE
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import COMPLEX, Numbers, flat
+from fastbspline.splines.arrays import COMPLEX, FLOAT, Numbers, flat
 from fastbspline.splines.knots import Knots, Rule, clamped_knots, require_knot_count
 
 _NO_FLOATS = np.empty(0)
 _IN_ORDER = np.empty(0, np.int32)
 # With more conditions at one end, errors can grow by a factor at each site.
 _MOST_GROWTH = 1e8
+_FEW = 1000
 
 
 class Collocation:
@@ -28,11 +29,21 @@ class Collocation:
     `factors`, `lead`, `sources`, `ends` and `closure`.
     """
 
-    __slots__ = ("closure", "ends", "factors", "is_complex", "knots", "lead", "sources")
+    __slots__ = (
+        "_constants",
+        "closure",
+        "ends",
+        "factors",
+        "is_complex",
+        "knots",
+        "lead",
+        "sources",
+    )
 
     def __init__(self, x: Floats, order: Order, k: int, bc: Any, rule: Rule, name: str) -> None:
-        require_knot_count(len(x) + 2 * k + 1)
-        require_memory((len(x) + k) * (k + 2), "interpolation", "Lower the degree.")
+        if len(x) > _FEW:
+            require_knot_count(len(x) + 2 * k + 1)
+            require_memory((len(x) + k) * (k + 2), "interpolation", "Lower the degree.")
         self.lead, self.closure, self.is_complex = k // 2, _NO_FLOATS, False
         self.ends: list[Numbers] = []
         if bc == "not-a-knot":
@@ -112,8 +123,11 @@ class Collocation:
 
     def _factor(self, x: Floats, top: int, a: FloatsOut, name: str) -> None:
         k, self.factors = self.knots.k, a
+        # The degree and lead to compile in. Unusual ones share one kernel.
+        usual = k <= MAX_TABLE_DEGREE and self.lead == k // 2
+        self._constants = (k, self.lead) if usual else (-1, -1)
         if k > 1:
-            row = factorer(*self._constants())(self.knots.t, k, self.lead, x, top, a)
+            row = unchecked(factorer(self._constants))(self.knots.t, k, self.lead, x, top, a)
             if row >= 0:
                 near = x[np.clip(row - top, 0, len(x) - 1)] if len(x) else self.knots.lo
                 raise ValueError(
@@ -130,11 +144,6 @@ class Collocation:
                 f"the right, so rounding errors grow along {name} until they swamp the spline. "
                 "Share the conditions evenly between the ends."
             )
-
-    def _constants(self) -> tuple[int, int]:
-        """The degree and lead to compile in. Unusual ones share one kernel."""
-        k = constant_degree(self.knots.k)
-        return (k, self.lead) if self.lead == k // 2 else (-1, -1)
 
     def end_values(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Floats:
         """The flat right-hand sides of the end rows, for values of that shape."""
@@ -154,13 +163,20 @@ class Collocation:
         """Fill c from y, both with `width` floats at each site. False if c is not finite."""
         k, closure = self.knots.k, self.closure
         spare = np.empty(k * width) if len(closure) else closure
-        solve = solver(*self._constants(), width == 1)
+        solve = unchecked(solver(self._constants, width == 1))
         return solve(self.factors, k, self.lead, width, self.sources, ends, closure, spare, y, c)
 
     def coefficients(self, y: Numbers) -> Numbers | None:
         """The coefficients for y with its sites along axis 0, or None if they are not finite."""
         if self.is_complex:
             y = y.astype(COMPLEX)
+        elif y.ndim == 1 and y.dtype is FLOAT:
+            c = np.empty(self.knots.size)
+            return (
+                c
+                if self.solve(y, self.end_values((), FLOAT) if self.ends else _NO_FLOATS, 1, c)
+                else None
+            )
         shape = y.shape[1:]
         c = np.empty((self.knots.size, *shape), y.dtype)
         width = c.nbytes // (8 * len(c))

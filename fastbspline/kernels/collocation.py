@@ -17,7 +17,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbspline.kernels.cox_de_boor import cox_de_boor
-from fastbspline.kernels.primitives import constant_or, multiply_add, read, scratch, write
+from fastbspline.kernels.primitives import constant_or, multiply_add, read, scratch, spread, write
 from fastbspline.kernels.quads import clipped, four_from, times
 from fastbspline.kernels.scan import all_moderate
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
@@ -61,13 +61,14 @@ def _eliminate(
 
 @functools.cache
 def factorer(
-    degree: int, usual_lead: int
+    constants: tuple[int, int],
 ) -> Callable[[Floats, int, int, Floats, int, FloatsOut], int]:
     """The kernel that writes the rows of the sites x from row `top` on, and factors the matrix.
 
     The rows before and after theirs must be there already. It returns the first row with no
-    pivot, or -1. Both arguments are constants, or -1 for values given at run time.
+    pivot, or -1. `constants` are the degree and the lead, or -1 for values given at run time.
     """
+    degree, usual_lead = constants
 
     @kernel
     def factor(t: Floats, any_k: int, any_lead: int, x: Floats, top: int, a: FloatsOut) -> int:
@@ -84,7 +85,7 @@ def factorer(
                 at = four_from(site, len(x))
                 last = min(len(x) - 1 + top - lead + k, size - 1)
                 spans, points = clipped(site + top - lead + k, k, max(last, k)), read(x, at, 0)
-                b[0] = points - points + 1.0
+                b[0] = spread(1.0, points)
                 cox_de_boor(t, spans, k, 0, points, points, 1.0, b)
                 for j in range(k + 1):
                     write(a, times(at, k + 1), top * (k + 1) + j, b[j])
@@ -104,42 +105,41 @@ def factorer(
 
 
 @inlined
-def _forward(a: Floats, i: int, k: int, diagonal: int, c: FloatsOut, width: int) -> None:
-    for o in range(width):
-        value = read(c, i * width, o) * read(a, i * (k + 1), diagonal)
-        for j in range(diagonal):
-            value = multiply_add(
-                -read(a, i * (k + 1), j), read(c, (i - diagonal + j) * width, o), value
-            )
-        write(c, i * width, o, value)
+def _sweep_row(
+    a: Floats, i: int, k: int, diagonal: int, way: int, c: FloatsOut, width: int, latest: float
+) -> float:
+    """One row of forward (way 1) or back (way -1) substitution.
 
-
-@inlined
-def _backward(a: Floats, i: int, k: int, diagonal: int, c: FloatsOut, width: int) -> None:
+    With one right-hand side, `latest` is the previous row's result, to spare a wait for memory.
+    """
+    at, terms = i * (k + 1) + diagonal, diagonal if way > 0 else k - diagonal
     for o in range(width):
-        value = read(c, i * width, o)
-        for j in range(k - diagonal):
-            later = read(c, (i - diagonal + k - j) * width, o)
-            value = multiply_add(-read(a, i * (k + 1), k - j), later, value)
+        value = read(c, i * width, o) * (read(a, at, 0) if way > 0 else 1.0)
+        for j in range(terms):
+            back = way * (terms - j)
+            known = latest if width == 1 and j == terms - 1 else read(c, (i - back) * width, o)
+            value = multiply_add(-read(a, at - back, 0), known, value)
         write(c, i * width, o, value)
+        latest = value
+    return latest
 
 
 @inlined
 def _substitute(a: Floats, k: int, lead: int, size: int, c: FloatsOut, width: int) -> None:
     """Overwrite `width` right-hand sides by the solutions. Rows in the middle have one shape."""
-    tail = size - k + lead
+    tail, latest = size - k + lead, 0.0
     for i in range(lead):
-        _forward(a, i, k, i, c, width)
+        latest = _sweep_row(a, i, k, i, 1, c, width, latest)
     for i in range(lead, tail):
-        _forward(a, i, k, lead, c, width)
+        latest = _sweep_row(a, i, k, lead, 1, c, width, latest)
     for i in range(tail, size):
-        _forward(a, i, k, i - size + k + 1, c, width)
+        latest = _sweep_row(a, i, k, i - size + k + 1, 1, c, width, latest)
     for i in range(size - 1, tail - 1, -1):
-        _backward(a, i, k, i - size + k + 1, c, width)
+        latest = _sweep_row(a, i, k, i - size + k + 1, -1, c, width, latest)
     for i in range(tail - 1, lead - 1, -1):
-        _backward(a, i, k, lead, c, width)
+        latest = _sweep_row(a, i, k, lead, -1, c, width, latest)
     for i in range(lead - 1, -1, -1):
-        _backward(a, i, k, i, c, width)
+        latest = _sweep_row(a, i, k, i, -1, c, width, latest)
 
 
 @inlined
@@ -178,14 +178,14 @@ Solver = Callable[
 
 
 @functools.cache
-def solver(degree: int, usual_lead: int, scalar: bool) -> Solver:
+def solver(constants: tuple[int, int], scalar: bool) -> Solver:
     """The kernel that turns y with shape (-1, sites, width) into c with shape (-1, size, width).
 
     Row i takes site sources[i], or row ~sources[i] of `ends` if that is negative. With no
     `sources` it takes site i, and c may be y. A `closure` makes the problem periodic: it is
     solved twice, with the k rows of `ends` as given and then as `_close` puts them in `spare`.
     """
-    usual_width = 1 if scalar else -1
+    (degree, usual_lead), usual_width = constants, 1 if scalar else -1
 
     @kernel
     def solve(

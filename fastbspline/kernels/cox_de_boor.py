@@ -30,6 +30,7 @@ from fastbspline.kernels.primitives import (
     read,
     read_word,
     scratch,
+    spread,
     store,
     write,
 )
@@ -53,7 +54,7 @@ def cox_de_boor(
     """
     for p in range(1, k + 1):
         at = x_last if p == k else x
-        carried = b[0] - b[0]
+        carried = spread(0.0, x)
         for r in range(k):
             if r >= p:
                 break

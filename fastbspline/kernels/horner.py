@@ -8,14 +8,26 @@ import numpy as np
 
 from fastbspline.kernels.layout import (
     BLOCK,
+    BREAKS,
     HI,
     LO,
     MAX_TABLE_DEGREE,
     PERIODIC,
+    PIECES,
     RULE,
     compiled_row_length,
 )
-from fastbspline.kernels.primitives import multiply_add, read, read_word, scratch, write
+from fastbspline.kernels.primitives import (
+    Lanes,
+    load,
+    multiply_add,
+    read,
+    read_word,
+    scratch,
+    spread,
+    store,
+    write,
+)
 from fastbspline.kernels.search import find_row, locate_block, wrap
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
@@ -40,20 +52,13 @@ def _far_value(
 
 
 @inlined
-def piece_value(
-    pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int
-) -> float:
-    """Horner's rule for one output of the row that starts at `row`, with 0 <= nu <= k + 1."""
-    scale = read(pieces, row, 1)
-    u = (x - read(pieces, row, 0)) * scale
-    if not abs(u) < np.inf:
-        return _far_value(pieces, row, k, width, output, x, nu)
+def _horner(pieces: Floats, row: int, k: int, width: int, output: int, u: Lanes, nu: int) -> Lanes:
     terms = row + 2 + output
-    value = read(pieces, terms, k * width)
+    value = spread(read(pieces, terms, k * width), u)
     if nu == 0:
         for j in range(k):
             value = multiply_add(value, u, read(pieces, terms, (k - 1 - j) * width))
-        return float(value)
+        return value
     value *= read(FALLING, nu * _ORDERS, k)
     for j in range(k - 1, 0, -1):
         if j >= nu:
@@ -61,8 +66,19 @@ def piece_value(
             value = multiply_add(value, u, term)
     for j in range(k):
         if j < nu:
-            value *= scale
-    return float(value)
+            value *= read(pieces, row, 1)
+    return value
+
+
+@inlined
+def piece_value(
+    pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int
+) -> float:
+    """Horner's rule for one output of the row that starts at `row`, with 0 <= nu <= k + 1."""
+    u = (x - read(pieces, row, 0)) * read(pieces, row, 1)
+    if not abs(u) < np.inf:
+        return _far_value(pieces, row, k, width, output, x, nu)
+    return float(_horner(pieces, row, k, width, output, u, nu))
 
 
 @inlined
@@ -73,6 +89,21 @@ def locate(search: Floats, x: float) -> tuple[int, float]:
     return find_row(search, x), x
 
 
+@inlined
+def _common_row(search: Floats, x: Floats) -> int:
+    """The row of the one piece that holds all of x, as is usual if x is sorted; else 0."""
+    row = find_row(search, x[0])
+    if not 2 <= row < read_word(search, PIECES) + 2:
+        return 0
+    left, right = search[BREAKS + row - 1], search[BREAKS + row]
+    if abs(x[-1] - x[0]) >= right - left:
+        return 0
+    inside = 0
+    for p in range(len(x)):
+        inside += (x[p] >= left) & (x[p] < right)
+    return row if inside == len(x) else 0
+
+
 @functools.cache
 def point_evaluator(k: int) -> Callable[[Floats, Floats, float, int], float]:
     """The kernel for one point of a scalar spline of degree k."""
@@ -80,7 +111,7 @@ def point_evaluator(k: int) -> Callable[[Floats, Floats, float, int], float]:
     @kernel
     def evaluate_point(search: Floats, pieces: Floats, x: float, nu: int) -> float:
         row, x = locate(search, x)
-        return piece_value(pieces, row * compiled_row_length(k, 1), k, 1, 0, x, nu)
+        return piece_value(pieces, row * compiled_row_length(k, 1), k, 1, 0, x, min(nu, k + 1))
 
     return evaluate_point
 
@@ -94,9 +125,16 @@ def array_evaluator(
     @kernel
     def evaluate(search: Floats, pieces: Floats, nu: int, x: Floats, out: FloatsOut) -> None:
         rows, spare = scratch(BLOCK, np.int32(0)), scratch(BLOCK, 0.0)
-        length, order = compiled_row_length(k, width), nu if differentiates else 0
+        length, order = compiled_row_length(k, width), min(nu, k + 1) if differentiates else 0
         for start in range(0, len(x), BLOCK):
             points = x[start : start + BLOCK]
+            if width == 1 and len(points) == BLOCK:
+                row = _common_row(search, points) * length
+                if row:
+                    for p in range(0, BLOCK, 4):
+                        u = (load(points, p, 4) - read(pieces, row, 0)) * read(pieces, row, 1)
+                        store(out, start + p, _horner(pieces, row, k, 1, 0, u, order))
+                    continue
             if locate_block(search, points, spare, rows):
                 points = spare[: len(points)]
             for p in range(len(points)):

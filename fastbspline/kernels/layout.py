@@ -20,15 +20,16 @@ The **piece table** holds one polynomial a row and output, in u = (x - centre) *
 
 import numpy as np
 
-from fastbspline.runtime.compile import Floats, inlined
+from fastbspline.runtime.compile import inlined
 
 # Floats of the header.
 LO, HI = 0, 1
 ORIGIN, LOWEST, HIGHEST, BASE = 2, 3, 4, 5  # x to its bucket
 LATTICE_ORIGIN, LATTICE_SCALE, LATTICE_MARGIN = 6, 7, 8  # x to its row, on equally spaced knots
+ROWS = 9  # PIECES + 4, where Python reads it fastest
 # Words of the header.
-DEGREE, RULE, PIECES, SHIFT, STEP, SPANS, BUCKETS = range(18, 25)
-BREAKS = 13
+DEGREE, RULE, PIECES, SHIFT, STEP, SPANS, BUCKETS = range(20, 27)
+BREAKS = 14
 
 POLYNOMIAL, NAN, LINEAR, CONSTANT, PERIODIC, RAISE, ZERO = range(7)
 
@@ -59,8 +60,3 @@ def outside_factor(rule: int, nu: int) -> float:
     if (rule == NAN) | (rule == RAISE):
         return np.nan
     return 1.0 if nu < 2 * (rule == LINEAR) + (rule == CONSTANT) else 0.0
-
-
-def row_count(search: Floats) -> int:
-    """Rows that a search table tells apart."""
-    return int(search.view(np.uint32).item(PIECES)) + 4

@@ -35,13 +35,15 @@ def _place_rows(search: Floats, t: Floats, k: int, length: int, pieces: FloatsOu
 
     About its midpoint a piece loses the fewest digits; about its left knot a line is exact there.
     The scale is a power of two near 2 / length, so it adds no rounding and no power overflows.
+    It stops short of making the distance to a neighbouring knot overflow.
     """
     rows, spans = read_word(search, PIECES) + 4, read_word(search, SPANS)
     for row in range(rows):
         span = read_word(search, spans + row)
         left = read(t, span, 0)
         gap = read(t, span, 1) - left
-        exponent = max(to_bits(gap) >> 52, 2)
+        support = read(t, span, k) - read(t, span, min(1 - k, 0))
+        exponent = max(to_bits(gap) >> 52, (to_bits(support) >> 52) - 1000, 2)
         write(pieces, row * length, 0, left + 0.5 * gap if k > 1 else left)
         write(pieces, row * length, 1, from_bits((2047 - exponent) << 52))
     for row in range(2):
@@ -50,8 +52,8 @@ def _place_rows(search: Floats, t: Floats, k: int, length: int, pieces: FloatsOu
 
 
 @inlined
-def _expand(t: Floats, spans: At, k: int, centre: Lanes, unit: Lanes, d: Lanes) -> None:
-    """De Boor's recurrence on polynomials in u = (x - centre) / unit.
+def _expand(t: Floats, spans: At, k: int, centre: Lanes, scale: Lanes, d: Lanes) -> None:
+    """De Boor's recurrence on polynomials in u = (x - centre) * scale.
 
     d[j * (k + 1) + i] is the term in u^j of point i. The k + 1 points start as constants, and
     point 0 ends as the piece. Each step is a convex combination, so rounding errors do not grow;
@@ -61,8 +63,8 @@ def _expand(t: Floats, spans: At, k: int, centre: Lanes, unit: Lanes, d: Lanes) 
         for i in range(k):
             if i < k - stage:
                 left = read(t, spans, i + 1 - k + stage)
-                gap = read(t, spans, i + 1) - left
-                share, slope = (centre - left) / gap, unit / gap
+                slope = 1.0 / ((read(t, spans, i + 1) - left) * scale)
+                share = (centre - left) * scale * slope
                 lower = d[i + 1] - d[i]
                 d[i] = multiply_add(share, lower, d[i])
                 for j in range(1, k):
@@ -105,11 +107,11 @@ def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, FloatsOut], 
         for start in range(0, count, 4):
             rows = four_from(start, count)
             spans, at = spans_of(search, rows), times(rows, length)
-            centre, unit = read(pieces, at, 0), 1.0 / read(pieces, at, 1)
+            centre, scale = read(pieces, at, 0), read(pieces, at, 1)
             for output in range(width):
                 for j in range(k + 1):
                     d[j] = read(c, times(spans, width), (j - k) * width + output)
-                _expand(t, spans, k, centre, unit, d)
+                _expand(t, spans, k, centre, scale, d)
                 for j in range(k + 1):
                     write(pieces, at, 2 + j * width + output, d[j * (k + 1)])
         _finish_ends(search, t, c, k, width, pieces)

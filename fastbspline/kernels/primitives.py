@@ -150,6 +150,12 @@ def exact_multiply_add(a: float, b: float, c: float) -> float:
     return float(Fraction(a) * Fraction(b) + Fraction(c)) if np.isfinite(a * b + c) else a * b + c
 
 
+@_primitive(lambda value, like: _widest(like), lambda code: code.real(0))
+def spread(value: float, like: Lanes) -> Lanes:
+    """`value` in as many lanes as `like` has."""
+    return np.full(np.shape(like), value)[()]
+
+
 def _emit_if_less(code: _Emitter) -> Any:
     a, b, then, otherwise = code.reals()
     return code.builder.select(code.builder.fcmp_ordered("<", a, b), then, otherwise)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastbspline.kernels import layout
 from fastbspline.kernels.layout import BREAKS, WINDOW
-from fastbspline.kernels.primitives import from_bits, read_word, to_bits, write_word
+from fastbspline.kernels.primitives import from_bits, read_word, to_bits, write, write_word
 from fastbspline.kernels.search import BucketMap, bucket_of
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
@@ -110,6 +110,16 @@ def _fit_lattice(search: FloatsOut, inner: Floats) -> None:
 
 
 @kernel
+def clamp_ends(lo: float, inner: Floats, hi: float, t: FloatsOut) -> None:
+    """Put `inner` in the middle of t, and fill the rest with the ends."""
+    copies = (len(t) - len(inner)) // 2
+    for i in range(copies):
+        t[i], t[len(t) - 1 - i] = lo, hi
+    for i in range(len(inner)):
+        write(t, copies, i, inner[i])
+
+
+@kernel
 def build_search(t: Floats, k: int, rule: int, chosen: Indices, search: FloatsOut) -> None:
     """Index the non-empty spans among `chosen` (ascending), or among all if it is empty."""
     candidates = len(chosen) if len(chosen) else len(t) - 2 * k - 1
@@ -139,7 +149,7 @@ def build_search(t: Floats, k: int, rule: int, chosen: Indices, search: FloatsOu
         step *= 2
     _fit_lattice(search, breaks[2 : pieces + 1])
 
-    search[layout.LO], search[layout.HI] = lo, hi
+    search[layout.LO], search[layout.HI], search[layout.ROWS] = lo, hi, pieces + 4
     search[layout.ORIGIN], search[layout.LOWEST], search[layout.HIGHEST] = mapping[:3]
     search[layout.BASE] = from_bits(mapping[3])
     words = (k, rule, pieces, mapping[4], step, spans, buckets)

@@ -93,6 +93,16 @@ def kernel(function: Function) -> Function:
     return cast(Function, _Kernel(function, targetoptions=dict(_OPTIONS)))
 
 
+@functools.cache
+def unchecked(function: Function) -> Function:
+    """A kernel without its check of types, which takes half the time of the smallest calls.
+
+    The caller vouches for the dtype and layout of each array.
+    """
+    dispatcher: Any = function
+    return function if numba.config.DISABLE_JIT else cast(Function, dispatcher.compile(None))
+
+
 def inlined(function: Function) -> Function:
     """Compile `function` into each of its compiled callers."""
     return cast(

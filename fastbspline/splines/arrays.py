@@ -93,6 +93,12 @@ def flat(array: Numbers) -> Floats:
     return array if array.dtype is FLOAT else array.view(FLOAT)
 
 
+def freeze(array: Numbers) -> None:
+    """Make an array read-only."""
+    # By position this takes a third of the time.
+    array.setflags(False)  # type: ignore[call-arg]
+
+
 def entry(name: str, shape: tuple[int, ...], flat_index: int) -> str:
     """How a user would write that element: ``y[3, 1]``."""
     index = ", ".join(str(i) for i in np.unravel_index(flat_index, shape))

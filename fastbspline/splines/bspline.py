@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy import empty, float64, ndarray
 from numpy.typing import ArrayLike
 
+from fastbspline.kernels.layout import MAX_TABLE_DEGREE
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
@@ -19,18 +21,19 @@ from fastbspline.splines.arrays import (
     as_integer,
     as_numbers,
     flat,
+    freeze,
     numeric,
     require_finite,
 )
 from fastbspline.splines.evaluation import (
     Evaluator,
+    NumbaTables,
     Tables,
     evaluate_by_de_boor,
     is_tabulated,
     point_cost,
-    tabulate,
 )
-from fastbspline.splines.knots import Budget, Extrapolate, Knots, Rule
+from fastbspline.splines.knots import Extrapolate, Knots, Rule, partial_cost
 from fastbspline.splines.output import can_fill_directly, check_out
 
 if TYPE_CHECKING:
@@ -40,6 +43,8 @@ if TYPE_CHECKING:
 _SHORT = 2**14
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**15
+# Fewer coefficients than this are always tabulated whole.
+_SMALL = partial_cost(0)
 
 
 class BSpline:
@@ -67,7 +72,7 @@ class BSpline:
     array([0., 1., 4.])
     """
 
-    __slots__ = ("__weakref__", "_axis", "_budget", "_c", "_knots", "_plain", "_point", "_tables")
+    __slots__ = ("__weakref__", "_axis", "_c", "_knots", "_plain", "_point", "_spent", "_tables")
 
     def __init__(
         self, t: ArrayLike, c: ArrayLike, k: int, extrapolate: Extrapolate = True, axis: int = 0
@@ -83,11 +88,10 @@ class BSpline:
         return spline
 
     def _adopt(self, knots: Knots, c: Numbers, axis: int) -> None:
-        c.setflags(write=False)
+        freeze(c)
         self._knots, self._c, self._axis = knots, c, axis
-        self._budget = Budget(knots.size)
-        self._tables: Tables | None = None
-        # A plain spline is real and scalar, and has its whole table. Small calls take a short cut.
+        self._spent = 0
+        self._tables: NumbaTables | None = None
         self._plain: Evaluator | None = None
         self._point: Callable[[float, int], float] | None = None
 
@@ -144,26 +148,31 @@ class BSpline:
         ndarray, or a number for one point of a scalar spline
             The shape is that of the coefficients as given, with x's shape in place of `axis`.
         """
-        if self._plain is not None and type(nu) is int and (not nu or 0 < nu <= self._knots.k):
-            if isinstance(x, float):
-                if out is None:
-                    return (self._point or self._bind_point())(x, nu)
-            elif (
-                type(x) is np.ndarray
-                and x.ndim == 1
-                and len(x) < _SHORT
-                and x.dtype is FLOAT
-                and out is None
-                and x.flags.carray
-            ):
-                out = np.empty(len(x))
-                self._plain(x, nu, out)
-                return out
+        if out is None and type(nu) is int and 0 <= nu < 8:
+            if type(x) is float or type(x) is float64:
+                if point := self._point or self._bind_point():
+                    return point(x, nu)
+            elif type(x) is ndarray and x.ndim == 1 and x.dtype is FLOAT and (n := len(x)) < _SHORT:
+                plain = self._plain or self._bind_plain()
+                if plain and x.flags.carray:
+                    out = empty(n)
+                    plain(x, nu, out)
+                    return out
         return self._evaluate(numeric(x, "x"), min(as_integer(nu, "nu"), self._knots.k + 1), out)
 
-    def _bind_point(self) -> Callable[[float, int], float]:
-        assert self._tables is not None
-        self._point = self._tables.point_function()
+    def _bind_plain(self) -> Evaluator | None:
+        """The short cut for small calls on a real scalar spline, once its whole table pays."""
+        knots, c, tables = self._knots, self._c, self._tables
+        if c.ndim == 1 and c.dtype is FLOAT and knots.rule != "raise":
+            if tables is None and knots.size < _SMALL and knots.k <= MAX_TABLE_DEGREE:
+                self._tables = tables = Tables(knots, knots.search(), knots.pad(c), 1)
+            if tables is not None:
+                self._plain = tables.evaluate
+        return self._plain
+
+    def _bind_point(self) -> Callable[[float, int], float] | None:
+        if self._bind_plain() and self._tables:
+            self._point = self._tables.point_function()
         return self._point
 
     def _evaluate(self, x: Numbers, nu: int, out: Numbers | None) -> Any:
@@ -214,12 +223,12 @@ class BSpline:
         if not is_tabulated(knots.k, width):
             search = knots.search() if x is None else knots.search_for(x)
             return functools.partial(evaluate_by_de_boor, knots, search, c, width)
-        if x is not None and self._budget.spend(len(x)):
-            return tabulate(knots, knots.search_near(x), c, width).evaluate
-        self._tables = tables = tabulate(knots, knots.search(), c, width)
-        if width == 1 and self._c.ndim == 1 and knots.rule != "raise":
-            self._plain = tables.evaluate
-        return tables.evaluate
+        if x is not None:
+            self._spent += partial_cost(len(x))
+            if self._spent < knots.size:
+                return Tables(knots, knots.search_near(x), c, width).evaluate
+        self._tables = Tables(knots, knots.search(), c, width)
+        return self._tables.evaluate
 
     def with_coefficients(self, c: ArrayLike) -> Self:
         """The spline with the same knots and rule, and new coefficients laid out like ``.c``.

@@ -15,12 +15,12 @@ from fastbspline.kernels.cox_de_boor import combiner
 from fastbspline.kernels.horner import array_evaluator, point_evaluator
 from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.runtime.backend import c_kernel
-from fastbspline.runtime.compile import Floats, FloatsOut
+from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
 from fastbspline.splines.knots import Knots
 
 MAX_TABLE_WIDTH = 16 if c_kernel else 6
 
-#: (x, nu, out), for flat arrays and 0 <= nu <= k + 1.
+#: (x, nu, out), for flat contiguous float64 arrays.
 Evaluator = Callable[[Floats, int, FloatsOut], None]
 
 
@@ -33,41 +33,42 @@ def point_cost(k: int, width: int) -> float:
     return 0.25 * (k + 1) * width if is_tabulated(k, width) else 0.4 * (k + 1) * (k + 0.2 * width)
 
 
-def build_pieces(knots: Knots, search: Floats, c: Floats, width: int) -> Floats:
-    """The piece table for the rows of `search`, from flat padded coefficients."""
-    pieces = np.empty(layout.row_count(search) * layout.row_length(knots.k, width))
-    piece_builder(knots.k)(search, knots.padded, c, width, pieces)
-    return pieces
+@functools.cache
+def _builder(k: int, width: int) -> tuple[Callable[..., None], int]:
+    return unchecked(piece_builder(k)), layout.row_length(k, width)
 
 
 class NumbaTables:
-    """A spline's tables, bound to the numba loops."""
+    """The piece table for the rows of `search`, from flat padded c, and numba's loops."""
 
     __slots__ = ("_k", "_width", "pieces", "search")
 
-    def __init__(self, search: Floats, pieces: Floats, k: int, width: int) -> None:
-        self.search, self.pieces, self._k, self._width = search, pieces, k, width
+    def __init__(self, knots: Knots, search: Floats, c: Floats, width: int) -> None:
+        build, length = _builder(knots.k, width)
+        self.search, self._k, self._width = search, knots.k, width
+        self.pieces = np.empty(int(search.item(layout.ROWS)) * length)
+        build(search, knots.padded, c, width, self.pieces)
 
     def evaluate(self, x: Floats, nu: int, out: FloatsOut) -> None:
-        array_evaluator(self._k, self._width, nu > 0)(self.search, self.pieces, nu, x, out)
+        loop = unchecked(array_evaluator(self._k, self._width, nu > 0))
+        loop(self.search, self.pieces, nu, x, out)
 
     def point_function(self) -> Callable[[float, int], float]:
-        return functools.partial(point_evaluator(self._k), self.search, self.pieces)
+        return functools.partial(unchecked(point_evaluator(self._k)), self.search, self.pieces)
 
 
 if c_kernel:
-    _pointer = functools.partial(c_kernel.ffi.from_buffer, c_kernel.ffi.typeof("char[]"))
-    _evaluate_in_c = c_kernel.lib.fbs_evaluate
+    _pointer, _evaluate_in_c = c_kernel.ffi.from_buffer, c_kernel.lib.fbs_evaluate
 
 
-class CTables:
-    """A spline's tables, bound to the C loops."""
+class CTables(NumbaTables):
+    """The same tables, and the C loops."""
 
-    __slots__ = ("_pieces", "_search", "_width", "pieces", "search")
+    __slots__ = ("_pieces", "_search")
 
-    def __init__(self, search: Floats, pieces: Floats, k: int, width: int) -> None:
-        self.search, self.pieces, self._width = search, pieces, width
-        self._search, self._pieces = _pointer(search), _pointer(pieces)
+    def __init__(self, knots: Knots, search: Floats, c: Floats, width: int) -> None:
+        NumbaTables.__init__(self, knots, search, c, width)
+        self._search, self._pieces = _pointer(search), _pointer(self.pieces)
 
     def evaluate(self, x: Floats, nu: int, out: FloatsOut) -> None:
         _evaluate_in_c(
@@ -78,12 +79,7 @@ class CTables:
         return functools.partial(c_kernel.lib.fbs_value, self._search, self._pieces)
 
 
-Tables = CTables | NumbaTables
-_BoundTables = CTables if c_kernel else NumbaTables
-
-
-def tabulate(knots: Knots, search: Floats, c: Floats, width: int) -> Tables:
-    return _BoundTables(search, build_pieces(knots, search, c, width), knots.k, width)
+Tables = CTables if c_kernel else NumbaTables
 
 
 def evaluate_by_de_boor(

@@ -10,9 +10,9 @@ from fastbspline.kernels import layout
 from fastbspline.kernels.cox_de_boor import weight_finder
 from fastbspline.kernels.scan import LARGEST, first_outside, first_unsorted
 from fastbspline.kernels.search import wrap_points
-from fastbspline.kernels.search_table import build_search, search_length
-from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut
-from fastbspline.splines.arrays import Numbers, as_integer, as_vector, require_finite
+from fastbspline.kernels.search_table import build_search, clamp_ends, search_length
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, unchecked
+from fastbspline.splines.arrays import Numbers, as_integer, as_vector, freeze, require_finite
 
 Rule = Literal["polynomial", "nan", "linear", "constant", "periodic", "raise", "zero"]
 Extrapolate = bool | Rule
@@ -32,8 +32,6 @@ MAX_DEGREE = 2000
 MAX_KNOTS = 2**29
 
 _ALL_SPANS = np.empty(0, np.int32)
-# Indexing only the pieces under some points costs as much as indexing this many in order.
-_PIECES_A_CALL, _PIECES_A_POINT = 2000, 8
 # Weights are made this many at a time, to be used while they are in the L2 cache.
 _WEIGHTS_A_CHUNK = 2**15
 
@@ -67,22 +65,16 @@ def require_knot_count(count: int) -> None:
 def clamped_knots(lo: float, inner: Floats, hi: float, k: int) -> Floats:
     """`inner` between k + 1 copies of each end."""
     t = np.empty(len(inner) + 2 * k + 2)
-    t[: k + 1], t[k + 1 : -k - 1], t[-k - 1 :] = lo, inner, hi
+    clamp_ends(lo, inner, hi, t)
     return t
 
 
-class Budget:
-    """Decides when to stop making small tables for each call, and make the whole one for good."""
+def partial_cost(points: int) -> int:
+    """What tables of just the pieces under some points cost, in pieces of a whole table.
 
-    __slots__ = ("_left",)
-
-    def __init__(self, pieces: int) -> None:
-        self._left = pieces
-
-    def spend(self, points: int) -> bool:
-        """Pay for a small table; False once these have cost as much as the whole would."""
-        self._left -= _PIECES_A_CALL + _PIECES_A_POINT * points
-        return self._left > 0
+    Such tables are made for each call until they have cost as much as the whole one would.
+    """
+    return 2000 + 8 * points
 
 
 class Knots:
@@ -92,17 +84,17 @@ class Knots:
     the domain is all of the knots. The functions that this adds have coefficient 0.
     """
 
-    __slots__ = ("_budget", "_search", "hi", "k", "lo", "padded", "rule", "size", "t")
+    __slots__ = ("_search", "_spent", "hi", "k", "lo", "padded", "rule", "size", "t")
 
     def __init__(self, t: Floats, k: int, rule: Rule) -> None:
         """Take over valid knots. `checked` is the way in for a user's."""
-        t.setflags(write=False)
+        freeze(t)
         self.t, self.k, self.rule, self.size = t, k, rule, len(t) - k - 1
         self.padded = np.pad(t, k, mode="edge") if rule == "zero" else t
         self.lo: float = self.padded.item(k)
         self.hi: float = self.padded.item(-k - 1)
         self._search: Floats | None = None
-        self._budget = Budget(self.size)
+        self._spent = 0
 
     @classmethod
     def checked(cls, t: ArrayLike, k: int, extrapolate: Extrapolate) -> "Knots":
@@ -172,13 +164,15 @@ class Knots:
 
     def search_for(self, x: Floats) -> Floats:
         """The cheapest search table that serves x."""
-        if self._search is None and self._budget.spend(len(x)):
-            return self.search_near(x)
+        if self._search is None:
+            self._spent += partial_cost(len(x))
+            if self._spent < self.size:
+                return self.search_near(x)
         return self.search()
 
     def _index(self, spans: Indices, count: int) -> Floats:
         table = np.empty(search_length(count))
-        build_search(self.padded, self.k, RULES[self.rule], spans, table)
+        unchecked(build_search)(self.padded, self.k, RULES[self.rule], spans, table)
         return table
 
     def find_weights(

@@ -91,6 +91,12 @@ def test_powers_of_the_spacing_do_not_overflow(scale, width, rng):
     assert_close(scaled(x * scale, 1) * scale, plain(x, 1), 1e-12)
 
 
+@pytest.mark.parametrize("k", [1, 3, 7])
+def test_the_shortest_piece_beside_long_ones(k, rng):
+    t = np.pad([-1e3, 0, 5e-324, 1e3], k, mode="edge")
+    assert_within_contract(t, rng.normal(size=k + 3), k, np.array([-1, 0, 5e-324, 1]))
+
+
 def test_a_high_degree_is_stable():
     s = fb.BSpline(np.repeat([0, 1], 26), np.arange(26) / 25, 25)
     assert s(0.3) == pytest.approx(0.3, abs=4 * EPS)
