@@ -4,22 +4,29 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy import empty
 
 from fastbspline.bases.bspline import periodic_knots
 from fastbspline.fitting.end_conditions import Derivative, fixed_derivatives, require_determined
 from fastbspline.fitting.sites import Order, require_count
-from fastbspline.kernels.collocation import end_row, factorer, solver
+from fastbspline.kernels.collocation import Solver, end_row, factorer, solver
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import COMPLEX, FLOAT, Numbers, flat
 from fastbspline.splines.knots import Knots, Rule, clamped_knots, require_knot_count
 
-_NO_FLOATS = np.empty(0)
-_IN_ORDER = np.empty(0, np.int32)
+_NO_FLOATS = empty(0)
+_IN_ORDER = empty(0, np.int32)
 # With more conditions at one end, errors can grow by a factor at each site.
 _MOST_GROWTH = 1e8
 _FEW = 1000
+
+
+@functools.cache
+def _compiled_solver(constants: tuple[int, int], scalar: bool) -> Solver:
+    solve: Solver = unchecked(solver(constants, scalar))
+    return solve
 
 
 class Collocation:
@@ -66,7 +73,7 @@ class Collocation:
             dropped = (k + 1) // 2
             t = clamped_knots(x[0], places[dropped:-dropped], x[-1], k)
         self.knots, self.sources = Knots(t, k, rule), _IN_ORDER
-        self._factor(x, 0, np.empty(len(x) * (k + 1)), name)
+        self._factor(x, 0, empty(len(x) * (k + 1)), name)
 
     def _periodic(self, x: Floats, k: int, rule: Rule, name: str) -> None:
         """Rows that set k coefficients outright stand in for the k conditions that close it."""
@@ -83,7 +90,7 @@ class Collocation:
         a[:lead], a[sites + lead :] = np.eye(k + 1)[:lead], np.eye(k + 1)[lead + 1 :]
         self._factor(x[:-1], lead, flat(a), name)
         if k > 0:
-            response = np.empty((sites + k, k))
+            response = empty((sites + k, k))
             self.solve(np.zeros(sites * k), flat(np.eye(k)), k, flat(response))
             self.closure = flat(np.linalg.inv(response[sites:] - response[:k]))
         self.ends = [np.zeros(())] * k
@@ -136,7 +143,7 @@ class Collocation:
                 )
 
     def _require_stable(self, sites: int, name: str) -> None:
-        c = np.empty(self.knots.size)
+        c = empty(self.knots.size)
         self.solve(np.resize([1.0, -1.0], sites), np.zeros(len(self.ends)), 1, c)
         if not np.abs(c).max() < _MOST_GROWTH:
             raise ValueError(
@@ -145,14 +152,14 @@ class Collocation:
                 "Share the conditions evenly between the ends."
             )
 
-    def end_values(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Floats:
-        """The flat right-hand sides of the end rows, for values of that shape."""
+    def end_values(self, shape: tuple[int, ...], dtype: np.dtype[Any], copies: int = 1) -> Floats:
+        """The flat right-hand sides of the end rows, for `copies` values of that shape a site."""
         if not self.ends:
             return _NO_FLOATS
-        rows = np.empty((len(self.ends), *shape), dtype)
+        rows = empty((len(self.ends), copies, *shape), dtype)
         for i, value in enumerate(self.ends):
             try:
-                rows[i] = value
+                rows[i] = np.broadcast_to(value, shape) if value.ndim else value
             except ValueError:
                 raise ValueError(
                     f"a value in bc has shape {value.shape}, but each site has shape {shape}."
@@ -162,8 +169,8 @@ class Collocation:
     def solve(self, y: Floats, ends: Floats, width: int, c: FloatsOut) -> bool:
         """Fill c from y, both with `width` floats at each site. False if c is not finite."""
         k, closure = self.knots.k, self.closure
-        spare = np.empty(k * width) if len(closure) else closure
-        solve = unchecked(solver(self._constants, width == 1))
+        spare = empty(k * width) if len(closure) else closure
+        solve = _compiled_solver(self._constants, width == 1)
         return solve(self.factors, k, self.lead, width, self.sources, ends, closure, spare, y, c)
 
     def coefficients(self, y: Numbers) -> Numbers | None:
@@ -171,14 +178,14 @@ class Collocation:
         if self.is_complex:
             y = y.astype(COMPLEX)
         elif y.ndim == 1 and y.dtype is FLOAT:
-            c = np.empty(self.knots.size)
+            c = empty(self.knots.size)
             return (
                 c
                 if self.solve(y, self.end_values((), FLOAT) if self.ends else _NO_FLOATS, 1, c)
                 else None
             )
         shape = y.shape[1:]
-        c = np.empty((self.knots.size, *shape), y.dtype)
+        c = empty((self.knots.size, *shape), y.dtype)
         width = c.nbytes // (8 * len(c))
         finite = not width or self.solve(flat(y), self.end_values(shape, y.dtype), width, flat(c))
         return c if finite else None

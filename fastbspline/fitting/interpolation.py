@@ -1,17 +1,16 @@
 """Splines through given points."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.fitting.collocation import Collocation
 from fastbspline.fitting.end_conditions import EndConditions
-from fastbspline.fitting.hermite import Hermite
-from fastbspline.fitting.sites import require_closed, sorted_sites
-from fastbspline.splines.arrays import as_axis, as_integer, as_numbers, require_finite
+from fastbspline.fitting.plans import GridPlan, LinePlan
 from fastbspline.splines.bspline import BSpline
-from fastbspline.splines.knots import Extrapolate, Rule, as_degree, as_rule
+from fastbspline.splines.knots import Extrapolate
+from fastbspline.splines.ndbspline import NdBSpline
 
 Slopes = ArrayLike | Literal["monotone"] | None
 
@@ -55,13 +54,41 @@ def interpolate(
     >>> round(s(1.5), 12)
     3.375
     """
-    return Interpolator(x, k, bc=bc, slopes=slopes, extrapolate=extrapolate, axis=axis)(y)
+    return LinePlan(x, k, bc, slopes, extrapolate, axis).refit(y)
+
+
+def interpolate_grid(
+    axes: Sequence[ArrayLike],
+    values: ArrayLike,
+    k: int | Sequence[int] = 3,
+    *,
+    bc: str | Sequence[EndConditions] = "not-a-knot",
+    extrapolate: Extrapolate | Sequence[Extrapolate | None] | None = None,
+) -> NdBSpline:
+    """The tensor-product spline through values on a grid, solved exactly along each axis in turn.
+
+    Parameters
+    ----------
+    axes : sequence of array_like
+        The distinct nodes of each of 1 to 8 axes, evenly spaced or not, in any order.
+    values : array_like, shape (len(axes[0]), len(axes[1]), ...)
+        Real or complex. Further axes make the spline vector-valued.
+    k, bc, extrapolate
+        As for `interpolate`: one for all axes, or a sequence with one entry an axis.
+
+    Examples
+    --------
+    >>> f = interpolate_grid(([0, 1], [0, 2, 3]), [[0, 0, 0], [0, 2, 3]], k=1)
+    >>> f([0.5, 2.5])
+    1.25
+    """
+    return GridPlan(axes, k, bc, extrapolate).refit(values)
 
 
 class Interpolator:
-    """`interpolate`, factored once for the sites x: call it with each new y.
+    """`interpolate`, or for a tuple of axes `interpolate_grid`, factored once: call it with each y.
 
-    Its splines share their knots and search table.
+    Its splines share their knots and search tables.
 
     Examples
     --------
@@ -70,56 +97,32 @@ class Interpolator:
     (1.0, 2.0)
     """
 
-    __slots__ = ("__weakref__", "_axis", "_count", "_method", "_order", "_periodic")
+    __slots__ = ("__weakref__", "_embedded", "_plan")
 
     def __init__(
         self,
-        x: ArrayLike,
-        k: int = 3,
+        x: ArrayLike | Sequence[ArrayLike],
+        k: int | Sequence[int] = 3,
         *,
-        bc: EndConditions = "not-a-knot",
+        bc: EndConditions | Sequence[EndConditions] = "not-a-knot",
         slopes: Slopes = None,
-        extrapolate: Extrapolate | None = None,
+        extrapolate: Extrapolate | Sequence[Extrapolate | None] | None = None,
         axis: int = 0,
     ) -> None:
-        x, order = sorted_sites(x, "x")
-        k, rule, axis = as_degree(k), rule_for(bc, extrapolate), as_integer(axis, "axis", None)
-        self._count, self._order, self._axis, self._periodic = len(x), order, axis, bc == "periodic"
-        self._method = (
-            Collocation(x, order, k, bc, rule, "x")
-            if slopes is None
-            else Hermite(x, order, k, bc, slopes, rule, axis)
-        )
+        self._plan: LinePlan | GridPlan
+        if not (isinstance(x, tuple | list) and len(x) > 0 and np.ndim(x[0]) > 0):
+            self._plan = LinePlan(x, k, bc, slopes, extrapolate, axis)
+        elif slopes is None and axis == 0:
+            self._plan = GridPlan(x, k, bc, extrapolate)
+        else:
+            raise ValueError("slopes and axis are for one array of sites, but x is a grid's axes.")
 
-    def __call__(self, y: ArrayLike) -> BSpline:
-        """The spline through the values y at the sites."""
-        y = given = as_numbers(y, "y", allow_complex=True)
-        axis = self._axis and as_axis(self._axis, y.ndim, "y")
-        if y.ndim == 0 or y.shape[axis] != self._count:
-            raise ValueError(
-                f"x has {self._count} points, so y needs as many along axis {axis}, "
-                f"but has shape {y.shape}."
-            )
-        if axis:
-            y = np.moveaxis(y, axis, 0).copy()
-        if self._periodic:
-            require_finite(given, "y")
-            require_closed(y, 0, self._order, y[0].size, "y")
-        c = self._method.coefficients(y)
-        if c is None:
-            require_finite(given, "y")
-            raise ValueError("the spline's coefficients overflow float64. Rescale y.")
-        return BSpline._from_parts(self._method.knots, c, axis)
+    def __call__(self, y: ArrayLike) -> Any:
+        """The `BSpline` or `NdBSpline` through the values y."""
+        return self._plan.refit(y)
+
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
+        return None, {"_plan": self._plan}
 
     def __repr__(self) -> str:
-        knots = self._method.knots
-        return f"<Interpolator k={knots.k}, {self._count} sites, domain={(knots.lo, knots.hi)}>"
-
-
-def rule_for(bc: EndConditions, extrapolate: Extrapolate | None) -> Rule:
-    """The extrapolation rule that was asked for, or else the one that suits the end conditions."""
-    if extrapolate is not None:
-        return as_rule(extrapolate)
-    if bc in ("natural", ("natural", "natural")):
-        return "linear"
-    return "periodic" if bc == "periodic" else "polynomial"
+        return f"<Interpolator {self._plan}>"

@@ -143,29 +143,51 @@ def sample_pieces(
             cox_de_boor(near, k, k, nu, x, x, 1.0, b)
 
 
+@inlined
+def _combination(
+    weights: Floats, b: int, k: int, c: Floats, at: int, width: int, count: int
+) -> Lanes:
+    value = read(weights, b, 0) * load(c, at, count)
+    for j in range(1, k + 1):
+        value = multiply_add(read(weights, b, j), load(c, at + j * width, count), value)
+    return value
+
+
 @functools.cache
-def combiner(degree: int) -> Callable[[int, Indices, Floats, Floats, int, FloatsOut], None]:
-    """The kernel for out[p] = sum_j weights[p, j] c[first[p] + j], with `width` outputs."""
+def combiner(degree: int) -> Callable[[int, Indices, Floats, Floats, int, int, FloatsOut], None]:
+    """The kernel out[line, p] = sum_j weights[p, j] c[line, first[p] + j], of `width` floats."""
 
     @kernel
     def combine(
-        any_k: int, first: Indices, weights: Floats, c: Floats, width: int, out: FloatsOut
+        any_k: int,
+        first: Indices,
+        weights: Floats,
+        c: Floats,
+        lines: int,
+        width: int,
+        out: FloatsOut,
     ) -> None:
-        k = constant_or(degree, any_k)
-        whole = width - width % _OUTPUTS_AT_ONCE
-        for p in range(len(first)):
-            row, b = first[p] * width, p * (k + 1)
-            for i in range(0, whole, _OUTPUTS_AT_ONCE):
-                several = read(weights, b, 0) * load(c, row + i, _OUTPUTS_AT_ONCE)
-                for j in range(1, k + 1):
-                    terms = load(c, row + j * width + i, _OUTPUTS_AT_ONCE)
-                    several = multiply_add(read(weights, b, j), terms, several)
-                store(out, p * width + i, several)
-            for i in range(whole, width):
-                one = read(weights, b, 0) * read(c, row, i)
-                for j in range(1, k + 1):
-                    one = multiply_add(read(weights, b, j), read(c, row, j * width + i), one)
-                write(out, p * width, i, one)
+        k, count = constant_or(degree, any_k), _OUTPUTS_AT_ONCE
+        for line in range(lines):
+            start, to = line * (len(c) // lines), line * len(first) * width
+            if width == 1:
+                for p in range(len(first)):
+                    store(
+                        out,
+                        to + p,
+                        _combination(weights, p * (k + 1), k, c, start + first[p], 1, 1),
+                    )
+                continue
+            for p in range(len(first)):
+                at, b = start + first[p] * width, p * (k + 1)
+                if width >= count:
+                    for chunk in range(0, width, count):
+                        i = min(chunk, width - count)
+                        store(out, to + i, _combination(weights, b, k, c, at + i, width, count))
+                else:
+                    for i in range(width):
+                        store(out, to + i, _combination(weights, b, k, c, at + i, width, 1))
+                to += width
 
     return combine
 

@@ -19,6 +19,8 @@ from fastbspline.kernels.layout import (
 )
 from fastbspline.kernels.primitives import (
     Lanes,
+    call_c,
+    if_less,
     load,
     multiply_add,
     read,
@@ -26,7 +28,6 @@ from fastbspline.kernels.primitives import (
     scratch,
     spread,
     store,
-    write,
 )
 from fastbspline.kernels.search import find_row, locate_block, wrap
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
@@ -37,32 +38,36 @@ FALLING = np.array([math.perm(j, nu) for nu in range(_ORDERS + 1) for j in range
 
 
 @inlined
-def _far_value(
-    pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int
-) -> float:
-    """`piece_value` where u is not finite: a leading zero must not turn infinity into NaN."""
+def _far_values(
+    pieces: Floats, row: int, k: int, width: int, output: int, count: int, x: float, nu: int
+) -> Lanes:
+    """`piece_values` where u is not finite: a leading zero must not turn infinity into NaN."""
     distance, scale = x - read(pieces, row, 0), read(pieces, row, 1)
-    value = 0.0 * read(pieces, row, 2 + output) if x == x else x
+    missing = load(pieces, row + 2 + output, count) * (0.0 if x == x else x)
+    value = spread(0.0, missing)
     for j in range(k, nu - 1, -1):
-        term = read(pieces, row, 2 + j * width + output) * read(FALLING, nu * _ORDERS, j)
-        value = term if value == 0 else value * scale * distance + term
+        term = load(pieces, row + 2 + j * width + output, count) * read(FALLING, nu * _ORDERS, j)
+        grown = value * scale * distance + term
+        value = if_less(value, 0.0, grown, if_less(0.0, value, grown, term))
     for _ in range(nu):
         value *= scale
-    return float(value)
+    return value + missing
 
 
 @inlined
-def _horner(pieces: Floats, row: int, k: int, width: int, output: int, u: Lanes, nu: int) -> Lanes:
+def _horner(
+    pieces: Floats, row: int, k: int, width: int, output: int, count: int, u: Lanes, nu: int
+) -> Lanes:
     terms = row + 2 + output
-    value = spread(read(pieces, terms, k * width), u)
+    value = spread(load(pieces, terms + k * width, count), u)
     if nu == 0:
         for j in range(k):
-            value = multiply_add(value, u, read(pieces, terms, (k - 1 - j) * width))
+            value = multiply_add(value, u, load(pieces, terms + (k - 1 - j) * width, count))
         return value
     value *= read(FALLING, nu * _ORDERS, k)
     for j in range(k - 1, 0, -1):
         if j >= nu:
-            term = read(pieces, terms, j * width) * read(FALLING, nu * _ORDERS, j)
+            term = load(pieces, terms + j * width, count) * read(FALLING, nu * _ORDERS, j)
             value = multiply_add(value, u, term)
     for j in range(k):
         if j < nu:
@@ -71,14 +76,14 @@ def _horner(pieces: Floats, row: int, k: int, width: int, output: int, u: Lanes,
 
 
 @inlined
-def piece_value(
-    pieces: Floats, row: int, k: int, width: int, output: int, x: float, nu: int
-) -> float:
-    """Horner's rule for one output of the row that starts at `row`, with 0 <= nu <= k + 1."""
+def piece_values(
+    pieces: Floats, row: int, k: int, width: int, output: int, count: int, x: float, nu: int
+) -> Lanes:
+    """`count` outputs, from `output` on, of the row that starts at `row`, for 0 <= nu <= k + 1."""
     u = (x - read(pieces, row, 0)) * read(pieces, row, 1)
     if not abs(u) < np.inf:
-        return _far_value(pieces, row, k, width, output, x, nu)
-    return float(_horner(pieces, row, k, width, output, u, nu))
+        return _far_values(pieces, row, k, width, output, count, x, nu)
+    return _horner(pieces, row, k, width, output, count, u, nu)
 
 
 @inlined
@@ -111,7 +116,8 @@ def point_evaluator(k: int) -> Callable[[Floats, Floats, float, int], float]:
     @kernel
     def evaluate_point(search: Floats, pieces: Floats, x: float, nu: int) -> float:
         row, x = locate(search, x)
-        return piece_value(pieces, row * compiled_row_length(k, 1), k, 1, 0, x, min(nu, k + 1))
+        start = row * compiled_row_length(k, 1)
+        return float(piece_values(pieces, start, k, 1, 0, 1, x, min(nu, k + 1))[0])
 
     return evaluate_point
 
@@ -133,14 +139,21 @@ def array_evaluator(
                 if row:
                     for p in range(0, BLOCK, 4):
                         u = (load(points, p, 4) - read(pieces, row, 0)) * read(pieces, row, 1)
-                        store(out, start + p, _horner(pieces, row, k, 1, 0, u, order))
+                        store(out, start + p, _horner(pieces, row, k, 1, 0, 1, u, order))
                     continue
             if locate_block(search, points, spare, rows):
                 points = spare[: len(points)]
             for p in range(len(points)):
-                row, point = int(rows[p]) * length, points[p]
-                for output in range(width):
-                    value = piece_value(pieces, row, k, width, output, point, order)
-                    write(out, (start + p) * width, output, value)
+                row = int(rows[p]) * length
+                values = piece_values(pieces, row, k, width, 0, width, points[p], order)
+                store(out, (start + p) * width, values)
 
     return evaluate
+
+
+@kernel
+def evaluate_in_c(
+    address: int, width: int, search: Floats, pieces: Floats, nu: int, x: Floats, out: FloatsOut
+) -> None:
+    """``fbs_evaluate``. Arrays cross from Python sooner through numba than through cffi."""
+    call_c(address, (search, pieces, np.int32(width), np.int32(nu), len(x), x, out))

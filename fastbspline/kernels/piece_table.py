@@ -78,14 +78,15 @@ def _expand(t: Floats, spans: At, k: int, centre: Lanes, scale: Lanes, d: Lanes)
 
 @inlined
 def _finish_ends(
-    search: Floats, t: Floats, c: Floats, k: int, width: int, pieces: FloatsOut
+    search: Floats, t: Floats, c: Floats, k: int, width: int, step: int, pieces: FloatsOut
 ) -> None:
     """Make a clamped right end exact, and apply the extrapolation rule to the outer rows."""
     length, last = compiled_row_length(k, width), read_word(search, PIECES) + 3
     span, rule = read_word(search, read_word(search, SPANS) + last), read_word(search, RULE)
     if k > 0 and t[span + 1] == t[span + k]:
         for i in range(2 * width):
-            write(pieces, (last - i // width) * length + 2, i % width, c[span * width + i % width])
+            value = c[(span - k) * step + k * width + i % width]
+            write(pieces, (last - i // width) * length + 2, i % width, value)
     if rule in (POLYNOMIAL, PERIODIC):
         return
     for i in range((k + 1) * width):
@@ -96,11 +97,17 @@ def _finish_ends(
 
 
 @functools.cache
-def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, FloatsOut], None]:
-    """The kernel that fills the piece table of a spline of degree k, four rows at a time."""
+def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, int, FloatsOut], None]:
+    """The kernel that fills the piece table of a spline of degree k, four rows at a time.
+
+    Each piece finds its coefficients `step` floats after those of the span before: `width` for a
+    spline. With step 0 and the identity for c, the outputs are the k + 1 B-splines of each piece.
+    """
 
     @kernel
-    def build_pieces(search: Floats, t: Floats, c: Floats, width: int, pieces: FloatsOut) -> None:
+    def build_pieces(
+        search: Floats, t: Floats, c: Floats, width: int, step: int, pieces: FloatsOut
+    ) -> None:
         d = scratch((k + 1) * (k + 1), read(t, (0, 0, 0, 0), 0))
         length, count = compiled_row_length(k, width), read_word(search, PIECES) + 4
         _place_rows(search, t, k, length, pieces)
@@ -110,10 +117,10 @@ def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, FloatsOut], 
             centre, scale = read(pieces, at, 0), read(pieces, at, 1)
             for output in range(width):
                 for j in range(k + 1):
-                    d[j] = read(c, times(spans, width), (j - k) * width + output)
+                    d[j] = read(c, times(spans, step), j * width - k * step + output)
                 _expand(t, spans, k, centre, scale, d)
                 for j in range(k + 1):
                     write(pieces, at, 2 + j * width + output, d[j * (k + 1)])
-        _finish_ends(search, t, c, k, width, pieces)
+        _finish_ends(search, t, c, k, width, step, pieces)
 
     return build_pieces

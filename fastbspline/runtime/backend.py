@@ -30,6 +30,11 @@ def _load_c_kernel() -> Any:
 c_kernel = _load_c_kernel()
 
 
+def c_address(name: str) -> int:
+    """Where a function of the C kernel lies, for compiled code to call."""
+    return int(c_kernel.ffi.cast("uintptr_t", c_kernel.ffi.addressof(c_kernel.lib, name)))
+
+
 def show_config() -> None:
     """Print the back end, its instruction set and the number of threads."""
     if c_kernel:

@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.extending import overload
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -108,3 +109,20 @@ def inlined(function: Function) -> Function:
     return cast(
         Function, numba.jit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     )
+
+
+def chosen_by_types(choose: Callable[..., Any]) -> Callable[[Function], Function]:
+    """In compiled code, inline what `choose` returns for the argument types, not the function."""
+
+    def register(function: Function) -> Function:
+        options = {**_OPTIONS, "forceinline": True}
+        del options["nopython"]
+        overload(function, options, strict=False, prefer_literal=True)(choose)
+        return function
+
+    return register
+
+
+def recursive(function: Function) -> Function:
+    """`inlined`, for a function that calls itself on shorter tuples until their `len` stops it."""
+    return chosen_by_types(lambda *_types: function)(function)

@@ -5,6 +5,7 @@ import operator
 from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.kernels.scan import LARGEST, first_outside
@@ -71,7 +72,7 @@ def as_numbers(
     values: ArrayLike, name: str, *, allow_complex: bool = False, copy: bool = False
 ) -> Numbers:
     """`values` as an aligned C-ordered array of float64 or, if allowed, complex128."""
-    if type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray:
+    if type(values) is ndarray and values.dtype is FLOAT and values.flags.carray:
         return values.copy() if copy else values
     array = numeric(values, name, allow_complex=allow_complex)
     dtype = COMPLEX if array.dtype.kind == "c" else FLOAT

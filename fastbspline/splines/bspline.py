@@ -1,7 +1,6 @@
 """A spline function of one variable."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
 from fastbspline.runtime.compile import Floats
-from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines import conversion
 from fastbspline.splines.arrays import (
@@ -27,14 +25,16 @@ from fastbspline.splines.arrays import (
 )
 from fastbspline.splines.evaluation import (
     Evaluator,
-    NumbaTables,
     Tables,
     evaluate_by_de_boor,
     is_tabulated,
     point_cost,
+    point_function,
+    table_evaluator,
+    tabulate,
 )
 from fastbspline.splines.knots import Extrapolate, Knots, Rule, partial_cost
-from fastbspline.splines.output import can_fill_directly, check_out
+from fastbspline.splines.output import can_fill_directly, check_out, new_result
 
 if TYPE_CHECKING:
     import scipy.interpolate
@@ -91,8 +91,8 @@ class BSpline:
         freeze(c)
         self._knots, self._c, self._axis = knots, c, axis
         self._spent = 0
-        self._tables: NumbaTables | None = None
-        self._plain: Evaluator | None = None
+        self._tables: Tables | None = None
+        self._plain: Tables | None = None
         self._point: Callable[[float, int], float] | None = None
 
     @property
@@ -153,26 +153,25 @@ class BSpline:
                 if point := self._point or self._bind_point():
                     return point(x, nu)
             elif type(x) is ndarray and x.ndim == 1 and x.dtype is FLOAT and (n := len(x)) < _SHORT:
-                plain = self._plain or self._bind_plain()
+                plain = self._plain or self._find_plain()
                 if plain and x.flags.carray:
-                    out = empty(n)
-                    plain(x, nu, out)
-                    return out
+                    search, pieces, loop = plain
+                    loop(search, pieces, nu, x, values := empty(n))
+                    return values
         return self._evaluate(numeric(x, "x"), min(as_integer(nu, "nu"), self._knots.k + 1), out)
 
-    def _bind_plain(self) -> Evaluator | None:
-        """The short cut for small calls on a real scalar spline, once its whole table pays."""
-        knots, c, tables = self._knots, self._c, self._tables
+    def _find_plain(self) -> Tables | None:
+        """The tables of a real scalar spline, once they pay. Small calls go straight to them."""
+        knots, c = self._knots, self._c
         if c.ndim == 1 and c.dtype is FLOAT and knots.rule != "raise":
-            if tables is None and knots.size < _SMALL and knots.k <= MAX_TABLE_DEGREE:
-                self._tables = tables = Tables(knots, knots.search(), knots.pad(c), 1)
-            if tables is not None:
-                self._plain = tables.evaluate
+            if self._tables is None and knots.size < _SMALL and knots.k <= MAX_TABLE_DEGREE:
+                self._tables = tabulate(knots, knots.search(), knots.pad(c), 1)
+            self._plain = self._tables
         return self._plain
 
     def _bind_point(self) -> Callable[[float, int], float] | None:
-        if self._bind_plain() and self._tables:
-            self._point = self._tables.point_function()
+        if plain := self._find_plain():
+            self._point = point_function(plain, self._knots.k)
         return self._point
 
     def _evaluate(self, x: Numbers, nu: int, out: Numbers | None) -> Any:
@@ -183,8 +182,7 @@ class BSpline:
             if not axis and can_fill_directly(out, x):
                 self._fill(x, nu, flat(out))
                 return out
-        require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
-        values = np.empty(shape, c.dtype)
+        values = new_result(shape, c.dtype)
         self._fill(x, nu, flat(values))
         if axis:
             values = np.moveaxis(values, range(x.ndim, x.ndim + axis), range(axis))
@@ -210,14 +208,14 @@ class BSpline:
         def fill_slice(start: int, stop: int) -> None:
             for at in range(start, stop, step):
                 end = min(at + step, stop)
-                evaluate(as_numbers(points[at:end], "x"), nu, out[at * width : end * width])
+                evaluate(nu, as_numbers(points[at:end], "x"), out[at * width : end * width])
 
         run_sliced(fill_slice, len(points), point_cost(knots.k, width))
 
     def _evaluator(self, x: Floats | None, width: int) -> Evaluator:
         """What evaluates the points x, or any points if x is None."""
         if self._tables is not None:
-            return self._tables.evaluate
+            return table_evaluator(self._tables)
         knots = self._knots
         c = flat(knots.pad(self._c))
         if not is_tabulated(knots.k, width):
@@ -226,9 +224,9 @@ class BSpline:
         if x is not None:
             self._spent += partial_cost(len(x))
             if self._spent < knots.size:
-                return Tables(knots, knots.search_near(x), c, width).evaluate
-        self._tables = Tables(knots, knots.search(), c, width)
-        return self._tables.evaluate
+                return table_evaluator(tabulate(knots, knots.search_near(x), c, width))
+        self._tables = tabulate(knots, knots.search(), c, width)
+        return table_evaluator(self._tables)
 
     def with_coefficients(self, c: ArrayLike) -> Self:
         """The spline with the same knots and rule, and new coefficients laid out like ``.c``.

@@ -1,6 +1,7 @@
 """Splines to and from SciPy's objects. `scipy.interpolate` is slow to import, so that waits."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +28,32 @@ def to_scipy(knots: Knots, c: Numbers, axis: int) -> "scipy.interpolate.BSpline[
     t, kept = scipy_knots(knots)
     extrapolate: Any = "periodic" if knots.rule == "periodic" else knots.rule == "polynomial"
     return BSpline(t, np.moveaxis(knots.pad(c)[kept].copy(), 0, axis), knots.k, extrapolate, axis)
+
+
+def to_scipy_nd(axes: Sequence[Knots], padded: Numbers) -> "scipy.interpolate.NdBSpline[Any]":
+    from scipy.interpolate import NdBSpline
+
+    t, kept = zip(*map(scipy_knots, axes), strict=True)
+    continues = all(knots.rule == "polynomial" for knots in axes)
+    return NdBSpline(
+        t, padded[kept].copy(), tuple(knots.k for knots in axes), extrapolate=continues
+    )
+
+
+def from_scipy_nd(obj: object) -> tuple[Any, Numbers, Any, Extrapolate]:
+    """Knots, coefficients, degrees and rule."""
+    from scipy.interpolate import BivariateSpline, NdBSpline
+
+    if isinstance(obj, NdBSpline):
+        return obj.t, obj.c, obj.k, bool(obj.extrapolate)
+    if isinstance(obj, BivariateSpline):
+        fitpack: Any = obj
+        t, k = fitpack.get_knots(), fitpack.degrees
+        # FITPACK moves a point outside to the nearest edge.
+        return t, fitpack.get_coeffs().reshape(len(t[0]) - k[0] - 1, -1), k, "constant"
+    raise TypeError(
+        f"obj must be SciPy's NdBSpline or a BivariateSpline, but is a {type(obj).__name__}."
+    )
 
 
 def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:

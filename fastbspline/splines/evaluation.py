@@ -8,20 +8,21 @@ the k + 1 B-splines at a point, times their coefficients.
 import functools
 from collections.abc import Callable
 
-import numpy as np
+from numpy import empty
 
 from fastbspline.kernels import layout
 from fastbspline.kernels.cox_de_boor import combiner
-from fastbspline.kernels.horner import array_evaluator, point_evaluator
+from fastbspline.kernels.horner import array_evaluator, evaluate_in_c, point_evaluator
+from fastbspline.kernels.layout import ROWS
 from fastbspline.kernels.piece_table import piece_builder
-from fastbspline.runtime.backend import c_kernel
+from fastbspline.runtime.backend import c_address, c_kernel
 from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
 from fastbspline.splines.knots import Knots
 
-MAX_TABLE_WIDTH = 16 if c_kernel else 6
+MAX_TABLE_WIDTH = 16
 
-#: (x, nu, out), for flat contiguous float64 arrays.
-Evaluator = Callable[[Floats, int, FloatsOut], None]
+#: (nu, x, out), for flat contiguous float64 arrays.
+Evaluator = Callable[[int, Floats, FloatsOut], None]
 
 
 def is_tabulated(k: int, width: int) -> bool:
@@ -34,58 +35,46 @@ def point_cost(k: int, width: int) -> float:
 
 
 @functools.cache
-def _builder(k: int, width: int) -> tuple[Callable[..., None], int]:
-    return unchecked(piece_builder(k)), layout.row_length(k, width)
+def _loops(k: int, width: int) -> tuple[Callable[..., None], int, Callable[..., None]]:
+    """What builds a piece table, its row length, and the loop that reads it."""
+
+    def in_numba(search: Floats, pieces: Floats, nu: int, x: Floats, out: FloatsOut) -> None:
+        unchecked(array_evaluator(k, width, nu > 0))(search, pieces, nu, x, out)
+
+    loop: Callable[..., None] = in_numba
+    if c_kernel:
+        loop = functools.partial(unchecked(evaluate_in_c), c_address("fbs_evaluate"), width)
+    return unchecked(piece_builder(k)), layout.row_length(k, width), loop
 
 
-class NumbaTables:
-    """The piece table for the rows of `search`, from flat padded c, and numba's loops."""
-
-    __slots__ = ("_k", "_width", "pieces", "search")
-
-    def __init__(self, knots: Knots, search: Floats, c: Floats, width: int) -> None:
-        build, length = _builder(knots.k, width)
-        self.search, self._k, self._width = search, knots.k, width
-        self.pieces = np.empty(int(search.item(layout.ROWS)) * length)
-        build(search, knots.padded, c, width, self.pieces)
-
-    def evaluate(self, x: Floats, nu: int, out: FloatsOut) -> None:
-        loop = unchecked(array_evaluator(self._k, self._width, nu > 0))
-        loop(self.search, self.pieces, nu, x, out)
-
-    def point_function(self) -> Callable[[float, int], float]:
-        return functools.partial(unchecked(point_evaluator(self._k)), self.search, self.pieces)
+#: (search, pieces, loop), where ``loop(search, pieces, nu, x, out)`` evaluates.
+Tables = tuple[Floats, Floats, Callable[..., None]]
 
 
-if c_kernel:
-    _pointer, _evaluate_in_c = c_kernel.ffi.from_buffer, c_kernel.lib.fbs_evaluate
+def tabulate(knots: Knots, search: Floats, c: Floats, width: int) -> Tables:
+    """The piece table for the rows of `search`, from flat padded coefficients."""
+    build, length, loop = _loops(knots.k, width)
+    pieces = empty(int(search.item(ROWS)) * length)
+    build(search, knots.padded, c, width, width, pieces)
+    return search, pieces, loop
 
 
-class CTables(NumbaTables):
-    """The same tables, and the C loops."""
-
-    __slots__ = ("_pieces", "_search")
-
-    def __init__(self, knots: Knots, search: Floats, c: Floats, width: int) -> None:
-        NumbaTables.__init__(self, knots, search, c, width)
-        self._search, self._pieces = _pointer(search), _pointer(self.pieces)
-
-    def evaluate(self, x: Floats, nu: int, out: FloatsOut) -> None:
-        _evaluate_in_c(
-            self._search, self._pieces, self._width, nu, len(x), _pointer(x), _pointer(out)
-        )
-
-    def point_function(self) -> Callable[[float, int], float]:
-        return functools.partial(c_kernel.lib.fbs_value, self._search, self._pieces)
+def table_evaluator(tables: Tables) -> Evaluator:
+    search, pieces, loop = tables
+    return functools.partial(loop, search, pieces)
 
 
-Tables = CTables if c_kernel else NumbaTables
+def point_function(tables: Tables, k: int) -> Callable[[float, int], float]:
+    """What evaluates a scalar spline at (x, nu)."""
+    if c_kernel:
+        return functools.partial(c_kernel.lib.fbs_value, *map(c_kernel.ffi.from_buffer, tables[:2]))
+    return functools.partial(unchecked(point_evaluator(k)), *tables[:2])
 
 
 def evaluate_by_de_boor(
-    knots: Knots, search: Floats, c: Floats, width: int, x: Floats, nu: int, out: FloatsOut
+    knots: Knots, search: Floats, c: Floats, width: int, nu: int, x: Floats, out: FloatsOut
 ) -> None:
     combine = combiner(layout.constant_degree(knots.k))
     for part, first, weights in knots.chunks(0, len(x)):
         knots.find_weights(search, x[part], nu, first, weights)
-        combine(knots.k, first, weights, c, width, out[part.start * width : part.stop * width])
+        combine(knots.k, first, weights, c, 1, width, out[part.start * width : part.stop * width])

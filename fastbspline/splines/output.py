@@ -1,9 +1,11 @@
 """Where results go: a new array, or the caller's `out`."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers
 
 
@@ -17,6 +19,11 @@ def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None
         raise ValueError(f"out must have shape {shape}, but has {out.shape}.")
     if not out.flags.writeable:
         raise ValueError("out is read-only. Pass a writable array.")
+
+
+def new_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Numbers:
+    require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
+    return np.empty(shape, dtype)
 
 
 def can_fill_directly(out: Numbers, x: Numbers) -> bool:

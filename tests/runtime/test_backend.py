@@ -7,7 +7,7 @@ from cases import RULES, SPACINGS, assert_close, knots, points_inside, run_pytho
 import fastbspline as fb
 from fastbspline.kernels.horner import array_evaluator
 from fastbspline.runtime.backend import c_kernel
-from fastbspline.splines.evaluation import NumbaTables
+from fastbspline.splines.evaluation import tabulate
 
 
 def test_show_config_names_the_back_end_that_was_asked_for(capsys):
@@ -34,7 +34,7 @@ def test_each_c_loop_reads_the_tables_as_numba_does(spacing, k, width, rng):
     for rule in RULES:
         held = fb.BSpline(t, c, k, rule)._knots
         search = held.search()
-        pieces = NumbaTables(held, search, held.pad(c).ravel(), width).pieces
+        _, pieces, _ = tabulate(held, search, held.pad(c).ravel(), width)
         for nu in (0, 1):
             expected, got = np.empty((2, len(x), width))
             array_evaluator(k, width, nu > 0)(search, pieces, nu, x, expected.ravel())

@@ -1,0 +1,149 @@
+"""The knots of each axis of a tensor product, and arguments that come one an axis."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbspline.kernels import layout
+from fastbspline.kernels.piece_table import piece_builder
+from fastbspline.kernels.scan import column_ranges
+from fastbspline.kernels.tensor import FIELDS
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import Numbers, as_integer, flat, numeric
+from fastbspline.splines.knots import Knots, as_degree
+
+MAX_AXES = 8
+#: Kernels hold the weights of an axis in vector registers.
+MAX_AXIS_DEGREE = 31
+_POINTS_A_SCAN_STEP = 16
+
+
+@contextlib.contextmanager
+def naming_axis(axis: int) -> Iterator[None]:
+    """Say which axis an error is about."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"axis {axis}: {error}") from None
+
+
+def axis_list(arrays: Any, name: str) -> list[Any]:
+    """The items of an argument that holds one array an axis."""
+    items = list(arrays) if np.iterable(arrays) and not isinstance(arrays, str) else None
+    if items is None or not all(np.iterable(item) for item in items):
+        raise TypeError(f"{name} must be a sequence with one array an axis, such as ({name}_0,).")
+    require_axis_count(len(items))
+    return items
+
+
+def require_axis_count(count: int) -> None:
+    if not 1 <= count <= MAX_AXES:
+        raise ValueError(f"a tensor product has 1 to {MAX_AXES} axes, but this one has {count}.")
+
+
+def per_axis(option: Any, ndim: int, name: str) -> Sequence[Any]:
+    """An option for each axis, from one for all or a sequence."""
+    if isinstance(option, str) or not np.iterable(option):
+        return [option] * ndim
+    options = list(option)
+    if len(options) != ndim:
+        raise ValueError(f"{name} needs one entry for each of {ndim} axes, but has {len(options)}.")
+    return options
+
+
+def as_axis_degree(k: int) -> int:
+    k = as_degree(k)
+    if k > MAX_AXIS_DEGREE:
+        raise ValueError(f"in a tensor product k is at most {MAX_AXIS_DEGREE}, but is {k}.")
+    return k
+
+
+def as_orders(nu: Any, ndim: int) -> list[int]:
+    """The order of a mixed derivative along each axis. None and 0 mean the value."""
+    if nu is None or not np.iterable(nu):
+        order = 0 if nu is None else as_integer(nu, "nu")
+        if order and ndim > 1:
+            raise ValueError(f"nu needs one order for each of {ndim} axes, but is {nu}.")
+        return [order] * ndim
+    return [as_integer(order, f"nu[{axis}]") for axis, order in enumerate(per_axis(nu, ndim, "nu"))]
+
+
+def as_points(points: ArrayLike, ndim: int, name: str = "points") -> Numbers:
+    """Real numbers, with one coordinate an axis along the last dimension."""
+    array = numeric(points, name)
+    if array.shape[-1:] != (ndim,):
+        raise ValueError(
+            f"{name} needs {ndim} coordinates, one an axis, along its last axis, "
+            f"but has shape {array.shape}."
+        )
+    return array
+
+
+class Axes:
+    """What the splines on one tensor basis share."""
+
+    __slots__ = ("_table", "knots", "orders", "raises", "shape")
+
+    def __init__(self, knots: tuple[Knots, ...]) -> None:
+        self.knots = knots
+        self.orders = tuple(axis.k + 1 for axis in knots)
+        self.shape = tuple(axis.size for axis in knots)
+        self.raises = any(axis.rule == "raise" for axis in knots)
+        self._table: Floats | None = None
+
+    @classmethod
+    def checked(cls, t: Any, k: Any, extrapolate: Any) -> "Axes":
+        """Copy and validate what a user gave."""
+        vectors, knots = axis_list(t, "t"), []
+        degrees = per_axis(k, len(vectors), "k")
+        for axis, rule in enumerate(per_axis(extrapolate, len(vectors), "extrapolate")):
+            with naming_axis(axis):
+                knots.append(Knots.checked(vectors[axis], as_axis_degree(degrees[axis]), rule))
+        return cls(tuple(knots))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Axes, (self.knots,)
+
+    def pad(self, c: Numbers) -> Numbers:
+        """The coefficients that go with each axis's padded knots."""
+        margins = [(axis.k * (axis.rule == "zero"),) * 2 for axis in self.knots]
+        if not any(before for before, _ in margins):
+            return c
+        return np.pad(c, margins + [(0, 0)] * (c.ndim - len(margins)))
+
+    def refuse_outside(self, points: Floats, start: int = 0) -> None:
+        """Raise ValueError for a point outside an axis that has the rule ``"raise"``."""
+        least = np.full((_POINTS_A_SCAN_STEP, len(self.knots)), np.inf)
+        most = -least
+        column_ranges(flat(points), flat(least), flat(most))
+        for axis, (knots, lo, hi) in enumerate(
+            zip(self.knots, least.min(0), most.max(0), strict=True)
+        ):
+            if knots.rule == "raise" and (lo < knots.lo or hi > knots.hi):
+                with naming_axis(axis):
+                    knots.refuse_outside(points[:, axis].copy(), start=start)
+
+    def table(self) -> Floats:
+        """The axis table that `kernels.tensor` describes."""
+        if self._table is None:
+            header = np.empty((len(self.knots), FIELDS), np.int64)
+            parts = [flat(header.view(np.float64))]
+            parts += [part for axis in self.knots for part in (axis.search(), _weight_source(axis))]
+            header[:, :2] = np.cumsum([len(part) for part in parts[:-1]]).reshape(-1, 2)
+            sizes = [len(axis.padded) - axis.k - 1 for axis in self.knots]
+            header[:, 2] = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+            self._table = np.concatenate(parts)
+        return self._table
+
+
+def _weight_source(knots: Knots) -> Floats:
+    if knots.k > layout.MAX_TABLE_DEGREE:
+        return knots.padded
+    search, order = knots.search(), knots.k + 1
+    pieces = np.zeros(int(search[layout.ROWS]) * layout.row_length(knots.k, order))
+    piece_builder(knots.k)(search, knots.padded, flat(np.eye(order)), order, 0, pieces)
+    return pieces

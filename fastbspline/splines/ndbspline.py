@@ -1,0 +1,261 @@
+"""A tensor-product spline of several variables."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbspline.kernels.tensor import WIDE, tensor_evaluator
+from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
+from fastbspline.runtime.threads import run_sliced
+from fastbspline.splines import conversion
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, freeze, require_finite
+from fastbspline.splines.axes import Axes, as_orders, as_points, axis_list, naming_axis, per_axis
+from fastbspline.splines.knots import Extrapolate, Rule
+from fastbspline.splines.on_grid import evaluate_on_grid
+from fastbspline.splines.output import can_fill_directly, check_out, new_result
+
+if TYPE_CHECKING:
+    import scipy.interpolate
+
+_NO_GRADIENT = np.empty(0)
+# Points of another dtype or layout are converted this many at a time.
+_CONVERTED = 2**14
+
+
+class NdBSpline:
+    """The spline ``sum c[i, j, ...] B_i(x_0) B_j(x_1) ...``, in 1 to 8 dimensions.
+
+    Parameters
+    ----------
+    t : sequence of array_like
+        The knots of each axis, as for `BSpline`.
+    c : array_like, shape (len(t[0]) - k[0] - 1, len(t[1]) - k[1] - 1, ...)
+        Real or complex coefficients. Further axes make the spline vector-valued.
+    k : int, or one an axis
+        The degree, at most 31.
+    extrapolate : bool or str, or one an axis
+        What lies outside the domain, as for `BSpline`.
+
+    Examples
+    --------
+    >>> f = NdBSpline(([0, 0, 1, 1], [0, 0, 4, 4]), [[0, 0], [0, 4]], k=1)
+    >>> f([0.5, 2.5]), f([0.5, 2.5], nu=(1, 0))
+    (1.25, 2.5)
+    """
+
+    __slots__ = ("__weakref__", "_axes", "_c", "_embedded", "_knots", "_padded", "_width")
+
+    def __init__(
+        self,
+        t: Sequence[ArrayLike],
+        c: ArrayLike,
+        k: int | Sequence[int],
+        *,
+        extrapolate: Extrapolate | Sequence[Extrapolate] = True,
+    ) -> None:
+        axes = Axes.checked(t, k, extrapolate)
+        self._adopt(axes, _checked_coefficients(axes, c))
+
+    @classmethod
+    def _from_parts(cls, axes: Axes, c: Numbers) -> Self:
+        """Take over finite C-ordered coefficients."""
+        spline = cls.__new__(cls)
+        spline._adopt(axes, c)
+        return spline
+
+    def _adopt(self, axes: Axes, c: Numbers) -> None:
+        freeze(c)
+        self._axes, self._knots, self._c = axes, axes.knots, c
+        self._padded = axes.pad(c)
+        self._width = c.nbytes // (8 * math.prod(axes.shape))
+
+    @property
+    def ndim(self) -> int:
+        """The number of variables."""
+        return len(self._knots)
+
+    @property
+    def t(self) -> tuple[Floats, ...]:
+        """The knots of each axis, read-only."""
+        return tuple(knots.t.view() for knots in self._knots)
+
+    @property
+    def c(self) -> Numbers:
+        """The coefficients, read-only."""
+        return self._c.view()
+
+    @property
+    def k(self) -> tuple[int, ...]:
+        """The degree of each axis."""
+        return tuple(knots.k for knots in self._knots)
+
+    @property
+    def tck(self) -> tuple[tuple[Floats, ...], Numbers, tuple[int, ...]]:
+        """``(t, c, k)``."""
+        return self.t, self.c, self.k
+
+    @property
+    def domain(self) -> tuple[tuple[float, float], ...]:
+        """``(lo, hi)`` for each axis."""
+        return tuple((knots.lo, knots.hi) for knots in self._knots)
+
+    @property
+    def extrapolate(self) -> tuple[Rule, ...]:
+        """The name of each axis's extrapolation rule."""
+        return tuple(knots.rule for knots in self._knots)
+
+    def __call__(
+        self, points: ArrayLike, nu: Sequence[int] | None = None, out: Numbers | None = None
+    ) -> Any:
+        """Evaluate the spline, or a mixed partial derivative.
+
+        Parameters
+        ----------
+        points : array_like, shape (..., ndim)
+            Real points. A NaN coordinate gives NaN.
+        nu : sequence of int, optional
+            The order of the derivative along each axis.
+        out : ndarray, optional
+            Receives the result, and has its shape and dtype.
+
+        Returns
+        -------
+        ndarray, or a number for one point of a scalar spline
+            The shape is ``points.shape[:-1]`` and then that of one value.
+        """
+        ndim, dtype = len(self._knots), self._c.dtype
+        points, packed = as_points(points, ndim), 0 if nu is None else self._packed(nu)
+        shape = points.shape[:-1] + self._c.shape[ndim:]
+        if out is not None:
+            check_out(out, shape, dtype)
+            if out is not points and can_fill_directly(out, points):
+                self._fill(points, packed, flat(out), _NO_GRADIENT)
+                return out
+        values = new_result(shape, dtype)
+        self._fill(points, packed, flat(values), _NO_GRADIENT)
+        if out is None:
+            return values if shape else values.item()
+        out[...] = values
+        return out
+
+    def value_and_gradient(self, points: ArrayLike) -> tuple[Any, Numbers]:
+        """The value and the first derivatives, in one pass.
+
+        The gradient has the shape of `points` and then that of one value.
+        """
+        points, value_shape = as_points(points, self.ndim), self._c.shape[self.ndim :]
+        gradient = new_result(points.shape + value_shape, self._c.dtype)
+        values = np.empty(points.shape[:-1] + value_shape, self._c.dtype)
+        self._fill(points, 0, flat(values), flat(gradient))
+        return values if values.ndim else values.item(), gradient
+
+    def hessian(self, points: ArrayLike) -> Numbers:
+        """The second derivatives, with shape ``(..., ndim, ndim)`` and then that of one value."""
+        points, ndim = as_points(points, self.ndim), self.ndim
+        result = new_result((*points.shape, ndim, *self._c.shape[ndim:]), self._c.dtype)
+        entries = np.moveaxis(result, (points.ndim - 1, points.ndim), (0, 1))
+        for i, j in itertools.combinations_with_replacement(range(ndim), 2):
+            entries[i, j] = entries[j, i] = self(points, [(a == i) + (a == j) for a in range(ndim)])
+        return result
+
+    def on_grid(self, axes: Sequence[ArrayLike], nu: Sequence[int] | None = None) -> Numbers:
+        """The spline at every combination of the coordinates in `axes`, one array an axis.
+
+        This is far faster than a call on the same points. The result has one axis for each array,
+        and then the shape of one value.
+        """
+        grid = list(per_axis(axis_list(axes, "axes"), self.ndim, "axes"))
+        for axis, knots in enumerate(self._knots):
+            with naming_axis(axis):
+                grid[axis] = as_vector(grid[axis], f"axes[{axis}]")
+                if knots.rule == "raise":
+                    knots.refuse_outside(grid[axis])
+        return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, self.ndim))
+
+    def component(self, i: int | tuple[int, ...]) -> Self:
+        """The spline of output i alone."""
+        shape = self._c.shape[self.ndim :]
+        try:
+            index = [range(size)[j] for size, j in zip(shape, np.atleast_1d(i), strict=False)]
+        except IndexError:
+            index = []
+        if len(index) != np.size(i):
+            raise ValueError(f"the values have shape {shape}, so there is no component {i}.")
+        return self._from_parts(self._axes, self._c[(slice(None),) * self.ndim + (*index,)].copy())
+
+    def with_coefficients(self, c: ArrayLike) -> Self:
+        """The spline with the same knots and rules, and new coefficients. Tables are shared."""
+        return self._from_parts(self._axes, _checked_coefficients(self._axes, c))
+
+    def _packed(self, nu: Any) -> int:
+        orders = zip(as_orders(nu, self.ndim), self._axes.orders, strict=True)
+        return sum(min(order, beyond) << 8 * axis for axis, (order, beyond) in enumerate(orders))
+
+    def _fill(self, points: Numbers, nu: int, values: FloatsOut, gradient: FloatsOut) -> None:
+        axes, width, ndim = self._axes, self._width, len(self._knots)
+        points = points.reshape(-1, ndim)
+        if axes.raises:
+            for at in range(0, len(points), _CONVERTED):
+                axes.refuse_outside(as_numbers(points[at : at + _CONVERTED], "points"), at)
+        if len(values) == 0:
+            return
+        usual_width = width if width < WIDE else -1
+        evaluate = unchecked(tensor_evaluator(axes.orders, usual_width, nu > 0, len(gradient) > 0))
+        table, c = axes.table(), flat(self._padded)
+        if len(points) < 16:
+            evaluate(table, c, width, nu, flat(as_numbers(points, "points")), values, gradient)
+            return
+
+        def fill_slice(start: int, stop: int) -> None:
+            for at in range(start, stop, _CONVERTED):
+                x = flat(as_numbers(points[at : min(at + _CONVERTED, stop)], "points"))
+                evaluate(
+                    table, c, width, nu, x, values[at * width :], gradient[at * ndim * width :]
+                )
+
+        run_sliced(fill_slice, len(points), ndim + 0.08 * width * math.prod(axes.orders))
+
+    def to_scipy(self) -> "scipy.interpolate.NdBSpline[Any]":
+        """The same function on the domain, as a `scipy.interpolate.NdBSpline`.
+
+        Unless every rule is ``"polynomial"``, it gives NaN outside, never a different number.
+        """
+        return conversion.to_scipy_nd(self._knots, self._padded)
+
+    @classmethod
+    def from_scipy(cls, obj: object) -> Self:
+        """Convert SciPy's ``NdBSpline``, or a bivariate spline such as ``RectBivariateSpline``."""
+        t, c, k, extrapolate = conversion.from_scipy_nd(obj)
+        return cls(t, c, k, extrapolate=extrapolate)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _rebuild, (type(self), *self.tck, self.extrapolate)
+
+    def __repr__(self) -> str:
+        shape = self._c.shape[self.ndim :]
+        values = f", value_shape={shape}" if shape else ""
+        kind = ", complex" if self._c.dtype.kind == "c" else ""
+        return (
+            f"<NdBSpline k={self.k}, {' x '.join(map(str, self._axes.shape))} coefficients"
+            f"{values}{kind}, domain={self.domain}, extrapolate={self.extrapolate}>"
+        )
+
+
+def _rebuild(cls: type[NdBSpline], t: Any, c: Numbers, k: Any, extrapolate: Any) -> NdBSpline:
+    return cls(t, c, k, extrapolate=extrapolate)
+
+
+def _checked_coefficients(axes: Axes, c: ArrayLike) -> Numbers:
+    c = as_numbers(c, "c", allow_complex=True, copy=True)
+    for axis, knots in enumerate(axes.knots):
+        if c.shape[axis : axis + 1] != (knots.size,):
+            raise ValueError(
+                f"axis {axis}: {len(knots.t)} knots and degree {knots.k} need {knots.size} "
+                f"coefficients (len(t) = len(c) + k + 1), but c has shape {c.shape}."
+            )
+    require_finite(c, "c")
+    return c

@@ -1,0 +1,111 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.interpolate as si
+from cases import assert_close, seeds
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastbspline as fb
+
+
+def uneven_axes(rng, *lengths):
+    return tuple(np.cumsum(rng.uniform(0.3, 1, n)) for n in lengths)
+
+
+@pytest.mark.parametrize("shape", [(), (2,)])
+@pytest.mark.parametrize(
+    ("k", "bc"),
+    [
+        ((3, 3, 3), ["not-a-knot"] * 3),
+        ((1, 5, 2), ["not-a-knot"] * 3),
+        ((3, 3, 3), ["natural", "periodic", "clamped"]),
+        ((3, 4, 3), [([(1, 2.0)], [(2, -1.0)]), "periodic", "not-a-knot"]),
+    ],
+)
+def test_matches_scipy_along_each_axis(k, bc, shape, rng):
+    axes, values = uneven_axes(rng, 7, 9, 8), rng.normal(size=(7, 9, 8, *shape))
+    values[:, -1] = values[:, 0]
+    f, c = fb.interpolate_grid(axes, values, k, bc=bc), values
+    for axis, ends in enumerate(bc):
+        c = np.moveaxis(c, axis, 0)
+        if isinstance(ends, tuple):
+            ends = [[(nu, np.full(c.shape[1:], value))] for [(nu, value)] in ends]
+        peer = si.make_interp_spline(axes[axis], c, k[axis], bc_type=None if k[axis] < 2 else ends)
+        assert_close(f.t[axis], peer.t)
+        c = np.moveaxis(peer.c, 0, axis)
+    assert_close(f.c, c, 1e-12)
+    assert_close(f.on_grid(axes), values)
+
+
+def test_default_rules_follow_the_end_conditions():
+    bc = ["natural", "periodic", "clamped"]
+    f = fb.interpolate_grid([np.arange(4)] * 3, np.ones((4, 4, 4)), bc=bc)
+    assert f.extrapolate == ("linear", "periodic", "polynomial")
+
+
+def test_a_plan_refits_descending_and_shuffled_axes(rng):
+    (x, y), order = uneven_axes(rng, 6, 7), rng.permutation(7)
+    plan = pickle.loads(pickle.dumps(fb.Interpolator((x[::-1], y[order]))))
+    for values in rng.normal(size=(2, 6, 7)) * 1j:
+        given = values[::-1, order].copy()
+        np.testing.assert_array_equal(plan(given).c, fb.interpolate_grid((x, y), values).c)
+        np.testing.assert_array_equal(given, values[::-1, order])
+
+
+@given(seeds, st.integers(-100, 100), st.integers(-100, 100))
+def test_polynomials_are_reproduced_at_any_scale(rng, x_power, y_power):
+    (x, y), terms, points = (
+        uneven_axes(rng, 6, 7),
+        rng.normal(size=(4, 4)),
+        rng.uniform(1, 2, (9, 2)),
+    )
+    values = np.polynomial.polynomial.polygrid2d(x, y, terms)
+    f = fb.interpolate_grid((x * 10.0**x_power, y), values * 10.0**y_power)
+    got = f(points * [10.0**x_power, 1]) / 10.0**y_power
+    assert_close(got, np.polynomial.polynomial.polyval2d(*points.T, terms), 1e-12)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 1e6), (1e-9, 0)])
+def test_nodes_are_met_in_any_units(scale, shift):
+    x = np.arange(8.0)
+    values = scale * np.outer(np.sin(x), np.cos(x)) + shift
+    points = np.stack(np.meshgrid(x, x, indexing="ij"), axis=-1)
+    assert_close(fb.interpolate_grid((x, x), values)(points), values, 2e-15)
+
+
+@pytest.mark.parametrize(
+    ("shape", "bc", "copies"), [((12,) * 4, "not-a-knot", 2), ((64,) * 3, "natural", 2.5)]
+)
+def test_memory_is_a_few_copies_of_the_data(shape, bc, copies, rng):
+    axes, values = uneven_axes(rng, *shape), rng.random(shape)
+    fb.interpolate_grid(axes, values, bc=bc)
+    tracemalloc.start()
+    fb.interpolate_grid(axes, values, bc=bc)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < copies * values.nbytes
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"values": np.ones((4, 4))}, r"axes\[1\] has 5 nodes.*axis 1"),
+        ({"values": np.ones(4)}, r"axes\[1\] has 5 nodes"),
+        (
+            {"values": np.where(np.arange(20).reshape(4, 5) == 13, np.nan, 0)},
+            r"values\[2, 3\] is nan",
+        ),
+        ({"k": (3, 5)}, r"axis 1: .* at least 6 points, but axes\[1\] has 5"),
+        ({"axes": ([0, 1, 1, 2], range(5))}, r"axes\[0\]\[1\] and axes\[0\]\[2\] are both"),
+        ({"axes": [range(2)] * 9}, "1 to 8 axes"),
+        ({"bc": ["natural", "periodic"]}, r"close to rounding along axis 1.*values\[0, 0\]"),
+        ({"bc": ["natural", "free"]}, "axis 1: bc must be"),
+        ({"bc": ["natural"] * 3}, "bc needs one entry for each of 2 axes"),
+    ],
+)
+def test_bad_input_names_the_axis(change, message):
+    with pytest.raises(ValueError, match=message):
+        fb.interpolate_grid(**{"axes": (range(4), range(5)), "values": np.eye(4, 5)} | change)

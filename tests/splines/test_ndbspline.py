@@ -1,0 +1,180 @@
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+import scipy.interpolate as si
+from cases import RULES, SPACINGS, assert_close, by_rule, knots, points_inside
+
+import fastbspline as fb
+
+BILINEAR = fb.NdBSpline(([0, 0, 1, 1], [0, 0, 4, 4]), [[0, 0], [0, 4]], 1)
+
+
+def random_spline(rng, k, shape=(), pieces=5, spacing="random", extrapolate=True):
+    t = tuple(knots(spacing, degree, rng, pieces + axis % 2) for axis, degree in enumerate(k))
+    sizes = [len(vector) - degree - 1 for vector, degree in zip(t, k, strict=True)]
+    return fb.NdBSpline(t, rng.normal(size=(*sizes, *shape)), k, extrapolate=extrapolate)
+
+
+@pytest.mark.parametrize(
+    ("k", "shape"),
+    [
+        ((3,), ()),
+        ((3, 3), ()),
+        ((3, 3), (3,)),
+        ((3, 3), (2, 4)),
+        ((3, 3), (19,)),
+        ((0, 5), ()),
+        ((9, 2), ()),
+        ((3, 3, 3), ()),
+        ((1, 2, 3, 1), ()),
+        ((1, 1, 2, 1, 0, 1, 1, 1), ()),
+    ],
+)
+def test_values_and_derivatives_match_scipy(k, shape, rng):
+    f = random_spline(rng, k, shape, pieces=2 if len(k) > 4 else 5)
+    peer, ndim = si.NdBSpline(*f.tck), len(k)
+    points, unit = rng.uniform(-0.02, 1.02, (3, 50, ndim)), np.eye(ndim, dtype=int)
+    assert_close(f(points), peer(points), 1e-12)
+    assert_close(f(points[0, 0]), peer(points[0, 0]), 1e-12)
+    value, gradient = f.value_and_gradient(points)
+    np.testing.assert_array_equal(value, f(points))
+    assert_close(gradient, np.stack([peer(points, nu=nu) for nu in unit], 2), 1e-12)
+    second = [np.stack([peer(points, nu=i + j) for j in unit], 2) for i in unit]
+    assert_close(f.hessian(points), np.stack(second, 2), 1e-12)
+
+
+def test_complex_coefficients(rng):
+    f = random_spline(rng, (3, 3), (2,))
+    z, points = f.with_coefficients(f.c @ [1, 1j]), rng.random((20, 2))
+    for got, parts in zip(z.value_and_gradient(points), f.value_and_gradient(points), strict=True):
+        np.testing.assert_array_equal(got, parts @ [1, 1j])
+    assert type(z(points[0])) is complex
+    assert_close(z.on_grid(points.T).diagonal(), z(points))
+
+
+@pytest.mark.parametrize("spacing", SPACINGS)
+def test_pieces_are_chosen_exactly(spacing, rng):
+    f = random_spline(rng, (3, 3), pieces=40, spacing=spacing)
+    points = np.stack([rng.choice(points_inside(t, 3, rng), 500) for t in f.t], axis=1)
+    for nu in [(0, 0), (3, 0), (1, 3)]:
+        assert_close(f(points, nu), f.to_scipy()(points, nu=nu), 1e-12)
+
+
+@pytest.mark.parametrize("k", [(3, 3), (9, 2)])
+@pytest.mark.parametrize("rules", list(itertools.pairwise([*RULES, RULES[0]])))
+def test_each_axis_obeys_its_own_rule(rules, k, rng):
+    f = random_spline(rng, k, spacing="uniform", extrapolate=rules)
+    axes = [
+        np.r_[rng.uniform(*((-1, 2) if rule == "raise" else (-2, 3)), 15), -1, 2, np.nan]
+        for rule in rules
+    ]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    basis = fb.TensorBasis(*map(fb.BSplineBasis, f.t, k, rules))
+    for nu in [(0, 0), (1, 0), (2, 1), (0, 4)]:
+        expected = f.c
+        for axis in (0, 1):
+            expected = by_rule(f.t[axis], expected, k[axis], rules[axis], axes[axis], nu[axis]).T
+        expected[-1] = expected[:, -1] = np.nan
+        expected[(abs(axes[0] - 0.5) > 1.5) & (rules[0] == "nan")] = np.nan
+        assert_close(f(points, nu), expected, 1e-11)
+        assert_close(f.on_grid(axes, nu), expected, 1e-11)
+        matrix = basis.design_matrix(points.reshape(-1, 2), nu)
+        assert_close(matrix @ f.c.ravel(), expected.ravel(), 1e-11)
+
+
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "raise"])
+def test_odd_points_spoil_no_other(rule, rng):
+    f = random_spline(rng, (3, 3), extrapolate=rule)
+    odd = [np.nan, np.inf, -np.inf, 1e308, -1e308, 0.5]
+    values = f(list(itertools.product(odd, odd))).reshape(6, 6)
+    assert values[-1, -1] == f([0.5, 0.5])
+    assert np.isnan([values[0], values[:, 0]]).all()
+    if rule == "constant":
+        np.testing.assert_array_equal(values[1:3, 1:3], f.c[[-1, 0]][:, [-1, 0]])
+
+
+def test_derivatives_at_and_above_the_degree():
+    assert [BILINEAR([0.5, 2.5], nu) for nu in [(1, 0), (50, 0), (0, 10**30)]] == [2.5, 0, 0]
+
+
+def test_a_point_has_the_same_bits_in_any_batch(rng, set_threads):
+    f, points = random_spline(rng, (3, 3), spacing="uniform"), rng.uniform(-1, 2, (200_000, 2))
+    set_threads(1)
+    whole, gradient = f.value_and_gradient(points)
+    set_threads(3)
+    np.testing.assert_array_equal(f(points), whole)
+    np.testing.assert_array_equal(f.value_and_gradient(np.asfortranarray(points))[1], gradient)
+    np.testing.assert_array_equal([f(point) for point in points[:20]], whole[:20])
+
+
+@pytest.mark.parametrize("lengths", [(2, 30, 1), (40, 3, 25), (0, 2, 2), (90, 80, 70)])
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_on_grid_matches_scipy(shape, lengths, rng):
+    f, axes = random_spline(rng, (3, 1, 2), shape), [rng.random(n) for n in lengths]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    got = f.on_grid(axes, (1, 0, 0))
+    assert got.shape == lengths + shape
+    if got.size:
+        assert_close(got[::7], f.to_scipy()(points[::7], nu=(1, 0, 0)))
+
+
+def test_out_may_be_the_points(rng):
+    f, points = random_spline(rng, (3, 3), (2,)), rng.random((1000, 2))
+    expected = f(points)
+    assert_close(f(points, out=np.empty((1000, 2))), expected, 0)
+    assert f(points, out=points) is points
+    np.testing.assert_array_equal(points, expected)
+
+
+def test_components_pickles_and_conversions(rng):
+    f, points = random_spline(rng, (3, 3), (2, 4), extrapolate=(True, "zero")), rng.random((9, 2))
+    assert_close(f.component((1, -1))(points), f(points)[:, 1, 3])
+    assert f.component(0).c.shape == (*f.c.shape[:2], 4)
+    twin = pickle.loads(pickle.dumps(f))
+    assert (twin.extrapolate, repr(twin)) == (("polynomial", "zero"), repr(f))
+    np.testing.assert_array_equal(twin(points), f(points))
+    assert_close(fb.NdBSpline.from_scipy(f.to_scipy())(points), f(points))
+    peer = si.RectBivariateSpline(np.arange(5) / 9, np.arange(6) / 9, rng.random((5, 6)))
+    assert_close(fb.NdBSpline.from_scipy(peer)(points), peer.ev(*points.T))
+
+
+def test_a_spline_owns_its_data():
+    c = np.ones((2, 2))
+    f = fb.NdBSpline(BILINEAR.t, c, 1)
+    c[:] = 0
+    assert f([0, 0]) == 1
+    assert not f.c.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fb.NdBSpline([[0, 1]] * 9, np.ones([1] * 9), 0), "1 to 8 axes"),
+        (lambda: fb.NdBSpline([0, 1], [1], 0), "one array an axis"),
+        (
+            lambda: fb.NdBSpline(BILINEAR.t, np.ones((2, 3)), 1),
+            "axis 1: 4 knots and degree 1 need 2",
+        ),
+        (lambda: fb.NdBSpline(BILINEAR.t, np.ones(2), 1), "axis 1"),
+        (lambda: fb.NdBSpline(BILINEAR.t, np.ones((2, 2)), (1, 2)), "axis 1: degree 2 needs"),
+        (lambda: fb.NdBSpline(BILINEAR.t, np.ones((2, 2)), (1, 1, 1)), "each of 2 axes"),
+        (lambda: fb.NdBSpline(BILINEAR.t, np.ones((2, 2)), (1, 32)), "axis 1: .* at most 31"),
+        (lambda: BILINEAR.with_coefficients([[0, 1], [np.nan, 0]]), r"c\[1, 0\] is nan"),
+        (lambda: BILINEAR(np.ones((2, 3))), r"2 coordinates.*\(2, 3\)"),
+        (lambda: BILINEAR(0.5), "2 coordinates"),
+        (lambda: BILINEAR([0, 0], 1), "each of 2 axes"),
+        (lambda: BILINEAR([0, 0], (0, -1)), r"nu\[1\] must be 0 or more"),
+        (lambda: BILINEAR.on_grid([[0, 1]]), "each of 2 axes"),
+        (lambda: BILINEAR.on_grid([np.zeros(10**7)] * 2), "GiB"),
+        (lambda: BILINEAR.component(0), "no component 0"),
+        (
+            lambda: fb.NdBSpline(*BILINEAR.tck, extrapolate="raise")([[0, 0], [1, 5]]),
+            r"axis 1: x = 5.0 \(point 1\) is outside",
+        ),
+    ],
+)
+def test_bad_input_names_the_cause(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
