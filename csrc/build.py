@@ -11,6 +11,8 @@ ffi.cdef("""
     double fbs_value(const void *search, const void *pieces, double x, int nu);
     void fbs_evaluate(const void *search, const void *pieces, int width, int nu,
                       size_t n, const void *x, void *out);
+    void fbs_locate_column(const void *search, size_t n, const void *x, size_t step,
+                           void *column, void *rows);
     void fbs_evaluate_portable(const void *search, const void *pieces, int width, int nu,
                                size_t n, const void *x, void *out);
 """)

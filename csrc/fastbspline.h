@@ -107,4 +107,34 @@ static inline void fbs_evaluate(const double *search, const double *pieces, int 
     fbs_evaluate_portable(search, pieces, width, nu, n, x, out);
 }
 
+FBS_INLINE void fbs_locate_strided(const double *search, size_t n, const double *x, size_t step,
+                                   double *column, uint32_t *rows, fbs_counter count) {
+    double spare[FBS_BLOCK];
+    if (step == 2) for (size_t p = 0; p < n; p++) column[p] = x[2 * p];
+    else if (step == 3) for (size_t p = 0; p < n; p++) column[p] = x[3 * p];
+    else for (size_t p = 0; p < n; p++) column[p] = x[step * p];
+    if (fbs_locate_block(search, n, column, spare, rows, count) == spare)
+        memcpy(column, spare, n * sizeof(double));
+}
+
+#ifdef FBS_HAS_AVX2
+FBS_AVX2 static inline void fbs_locate_column_avx2(const double *search, size_t n, const double *x,
+                                                   size_t step, double *column, uint32_t *rows) {
+    fbs_locate_strided(search, n, x, step, column, rows, fbs_count_avx2);
+}
+#endif
+
+/* The search along one axis of a table: takes n <= FBS_BLOCK points, `step` apart, into `column`,
+ * wrapped if periodic, and fills in their rows. */
+static inline void fbs_locate_column(const double *search, size_t n, const double *x, size_t step,
+                                     double *column, uint32_t *rows) {
+#ifdef FBS_HAS_AVX2
+    if (fbs_use_avx2()) {
+        fbs_locate_column_avx2(search, n, x, step, column, rows);
+        return;
+    }
+#endif
+    fbs_locate_strided(search, n, x, step, column, rows, fbs_count_portable);
+}
+
 #endif

@@ -120,7 +120,7 @@ class TensorBasis(LocalBasis):
             values.append(factor.data.reshape(n, -1))
             columns.append(factor.indices.astype(index_type, copy=False).reshape(n, -1))
         data, indices = _row_products(values, self.shape), _row_products(columns, self.shape)
-        starts = np.arange(0, data.size + 1, data.shape[1], dtype=index_type)
+        starts: NDArray[Any] = np.arange(0, data.size + 1, data.shape[1], dtype=index_type)
         return csr_array((data.ravel(), indices.ravel(), starts), shape=(n, self.size))
 
     def gram(self, nu: Sequence[int] | None = None) -> "scipy.sparse.csr_array[np.float64]":

@@ -99,9 +99,9 @@ class GridPlan:
                     f"but has shape {y.shape}."
                 )
         require_finite(y, "values")
-        for axis in np.flatnonzero(self.periodic):
-            outputs = math.prod(y.shape[len(self.shape) :])
-            require_closed(y, int(axis), self.orders[axis], outputs, "values")
+        for axis, order in enumerate(self.orders):
+            if self.periodic[axis]:
+                require_closed(y, axis, order, math.prod(y.shape[len(self.shape) :]), "values")
         return y
 
     def _solve_along(self, axis: int, method: Collocation, y: Numbers) -> Numbers:

@@ -23,6 +23,7 @@ from fastbspline.kernels.primitives import (
     if_less,
     load,
     multiply_add,
+    rarely,
     read,
     read_word,
     scratch,
@@ -81,7 +82,7 @@ def piece_values(
 ) -> Lanes:
     """`count` outputs, from `output` on, of the row that starts at `row`, for 0 <= nu <= k + 1."""
     u = (x - read(pieces, row, 0)) * read(pieces, row, 1)
-    if not abs(u) < np.inf:
+    if rarely(not abs(u) < 1e308):
         return _far_values(pieces, row, k, width, output, count, x, nu)
     return _horner(pieces, row, k, width, output, count, u, nu)
 

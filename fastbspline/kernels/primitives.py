@@ -218,6 +218,34 @@ def scratch(count: int, like: Lanes) -> Any:
     return np.empty((count, *np.shape(like)), np.asarray(like).dtype)
 
 
+def _emit_rarely(code: Emitter) -> Any:
+    kind = code.values[0].type
+    signature = ir.FunctionType(kind, [kind, kind])
+    expect = cgutils.get_or_insert_function(code.builder.module, signature, "llvm.expect.i1")
+    return code.builder.call(expect, [code.values[0], kind(0)])
+
+
+@primitive(lambda condition: types.boolean, _emit_rarely)
+def rarely(condition: bool) -> bool:
+    """`condition`, with its branch laid out of the way."""
+    return condition
+
+
+def _emit_prefetch(code: Emitter) -> None:
+    builder = code.builder
+    data = code.context.make_array(code.types[0])(code.context, builder, code.values[0]).data
+    arguments = [builder.gep(data, [code.integer(1)]), INT32(0), INT32(0), INT32(1)]
+    signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments
+    )
+
+
+@primitive(lambda array, index: types.none, _emit_prefetch)
+def prefetch(array: Floats, index: int) -> None:
+    """Start to fetch array[index] for a single use. Any index is safe."""
+
+
 def _emit_call(code: Emitter) -> None:
     builder, given = code.builder, cgutils.unpack_tuple(code.builder, code.values[1])
     arguments = [
@@ -237,6 +265,11 @@ def call_c(address: int, arguments: tuple[Any, ...]) -> None:
     ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * len(words))(address)(*words)
 
 
+@primitive(lambda: types.none, lambda code: code.builder.function.attributes.add("noinline"))
+def never_inline() -> None:
+    """Keep the calling kernel out of its callers, which then compile sooner and stay small."""
+
+
 def _constant_type(constant: Any, variable: Any) -> Any:
     if not isinstance(constant, types.IntegerLiteral):
         return None
@@ -250,3 +283,14 @@ def _constant_type(constant: Any, variable: Any) -> Any:
 def constant_or(constant: int, variable: int) -> int:
     """The literal `constant` if it is not negative, still as a literal; else `variable`."""
     return constant if constant >= 0 else variable
+
+
+@primitive(
+    lambda constant: (
+        types.literal(constant.literal_value - 1) if isinstance(constant, types.Literal) else None
+    ),
+    lambda code: INT64(code.result.literal_value),
+)
+def one_less(constant: int) -> int:
+    """The literal `constant` - 1, still as a literal, so that loops over it unroll."""
+    return constant - 1

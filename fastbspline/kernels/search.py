@@ -23,10 +23,13 @@ from fastbspline.kernels.layout import (
     WINDOW,
 )
 from fastbspline.kernels.primitives import (
+    call_c,
     count_at_most,
     exact_multiply_add,
     if_less,
     load,
+    never_inline,
+    rarely,
     read,
     read_word,
     scratch,
@@ -74,7 +77,7 @@ def find_row(search: Floats, x: float) -> int:
     row = read_word(search, read_word(search, BUCKETS) + bucket_of(bucket_map(search), x))
     reached = breaks_reached(search, row, x)
     row += reached
-    if reached == WINDOW:
+    if rarely(reached == WINDOW):
         step, last = read_word(search, STEP), read_word(search, PIECES) + 3
         while step >= WINDOW:
             row = advance(search, row, step, last, x)
@@ -105,6 +108,7 @@ def _rows_on_lattice(search: Floats, x: Floats, rows: IndicesOut) -> bool:
 def find_rows(search: Floats, x: Floats, rows: IndicesOut) -> None:
     """The rows of at most BLOCK points: `find_row`, with each stage as a loop of its own."""
     crowded = scratch(BLOCK, 0)
+    never_inline()
     if search[LATTICE_MARGIN] > 0 and _rows_on_lattice(search, x, rows):
         return
     mapping, buckets = bucket_map(search), read_word(search, BUCKETS)
@@ -140,17 +144,24 @@ def _wrap_near(x: float, lo: float, hi: float) -> float:
     return float(if_less(x, lo, inside, if_less(hi, x, inside, x)))
 
 
+@kernel
+def _wrap_far(x: float, lo: float, hi: float) -> float:
+    never_inline()
+    inside = lo + np.float64(x - lo) % (hi - lo)
+    return float(if_less(hi, inside, hi, inside))
+
+
 @inlined
 def wrap(x: float, lo: float, hi: float) -> float:
     """lo + (x - lo) mod (hi - lo), with x unchanged inside the domain. Infinity gives NaN."""
     if abs(x - lo) < _EXACT_TURNS * (hi - lo):
         return _wrap_near(x, lo, hi)
-    inside = lo + np.float64(x - lo) % (hi - lo)
-    return float(if_less(hi, inside, hi, inside))
+    return _wrap_far(x, lo, hi)
 
 
 @kernel
 def wrap_points(lo: float, hi: float, x: Floats, wrapped: FloatsOut) -> None:
+    never_inline()
     far = 0
     for p in range(len(x)):
         wrapped[p] = _wrap_near(x[p], lo, hi)
@@ -169,3 +180,23 @@ def locate_block(search: Floats, x: Floats, spare: FloatsOut, rows: IndicesOut) 
         x = spare[: len(x)]
     find_rows(search, x, rows)
     return periodic
+
+
+@kernel
+def locate_column(
+    in_c: int, search: Floats, x: Floats, step: int, column: FloatsOut, rows: IndicesOut
+) -> None:
+    """Take every `step`-th of x into `column`, wrapped if periodic, and fill in their rows.
+
+    `in_c` is the address of ``fbs_locate_column``, which then does the work, or 0.
+    """
+    spare = scratch(BLOCK, 0.0)
+    never_inline()
+    if in_c:
+        call_c(in_c, (search, len(column), x, step, column, rows))
+        return
+    for p in range(len(column)):
+        column[p] = read(x, p * step, 0)
+    if locate_block(search, column, spare, rows):
+        for p in range(len(column)):
+            column[p] = spare[p]

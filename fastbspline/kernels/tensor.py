@@ -21,20 +21,24 @@ import numpy as np
 
 from fastbspline.kernels.cox_de_boor import weights_under_rule
 from fastbspline.kernels.horner import piece_values
-from fastbspline.kernels.layout import BLOCK, MAX_TABLE_DEGREE, SPANS, compiled_row_length
+from fastbspline.kernels.layout import BLOCK, MAX_TABLE_DEGREE, SPANS
 from fastbspline.kernels.primitives import (
     Lanes,
     load,
     multiply_add,
     multiply_add_each,
+    one_less,
+    prefetch,
     read,
     read_word,
     scratch,
     store,
     to_bits,
+    total,
+    write,
     zeros_for,
 )
-from fastbspline.kernels.search import locate_block
+from fastbspline.kernels.search import locate_column
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,
@@ -54,27 +58,34 @@ Weighed = tuple[int, tuple[int, ...], tuple[Lanes, ...], tuple[Lanes, ...]]
 FIELDS = 3
 #: From this many outputs on, lanes run across the outputs alone.
 WIDE = 8
-_BLOCK = BLOCK // 2
+
+
+def weight_row_length(order: int) -> int:
+    """Floats in a row of an axis's piece table, padded so that loads cross no cache line."""
+    return (order * order + 5) & -4
+
+
+_weight_row_length = inlined(weight_row_length)
 
 
 @recursive
 def places_of(axes: Floats, orders: Orders, axis: int, width: int) -> Any:
     if len(orders) == 0:
         return ()
-    search, weights = to_bits(axes[FIELDS * axis]), to_bits(axes[FIELDS * axis + 1])
+    search, weights = to_bits(read(axes, FIELDS * axis, 0)), to_bits(read(axes, FIELDS * axis, 1))
     spans = 2 * search + read_word(axes, 2 * search + SPANS)
-    place = (search, weights, spans, to_bits(axes[FIELDS * axis + 2]) * width)
+    place = (search, weights, spans, to_bits(read(axes, FIELDS * axis, 2)) * width)
     return (place,) + places_of(axes, orders[1:], axis + 1, width)
 
 
 def _from_table(axes: Floats, place: Place, order: int, row: int, x: float, nu: int) -> Lanes:
-    start = place[1] + row * compiled_row_length(order - 1, order)
-    return piece_values(axes, start, order - 1, order, 0, order, x, nu)
+    start = place[1] + row * _weight_row_length(order)
+    return piece_values(axes, start, one_less(order), order, 0, order, x, nu)
 
 
 def _from_knots(axes: Floats, place: Place, order: int, row: int, x: float, nu: int) -> Lanes:
     b, span = scratch(order, 0.0), read_word(axes, place[2] + row)
-    weights_under_rule(axes[place[0] :], axes[place[1] :], span, order - 1, nu, x, b)
+    weights_under_rule(axes[place[0] :], axes[place[1] :], span, one_less(order), nu, x, b)
     return load(b, 0, order)
 
 
@@ -117,6 +128,21 @@ def _contract(
         slope = multiply_add(slopes[0][i], inner[0], slope)
         at += strides[0]
     return (sums[0], slope) + sums[1:]
+
+
+@recursive
+def _totals(sums: Any, weights: Lanes) -> Any:
+    if len(sums) == 0:
+        return ()
+    return (total(sums[0] * weights),) + _totals(sums[1:], weights)
+
+
+@inlined
+def contract_scalar(c: Floats, point: Weighed, orders: Orders) -> Any:
+    """The value and then the gradient, as one tuple. Lanes run along the last axis."""
+    at, strides, weights, slopes = point
+    sums = _contract(c, at, strides[:-1], weights[:-1], slopes[:-1], orders[:-1], orders[-1])
+    return _totals(sums, weights[-1]) + _totals(sums[:1], slopes[-1])
 
 
 @inlined
@@ -168,19 +194,8 @@ def contract_wide(
             store(gradient, (to * len(orders) + axis) * width + output, sums[axis + 1])
 
 
-@inlined
-def _locate_axis(
-    search: Floats, x: Floats, start: int, ndim: int, column: FloatsOut, spare: FloatsOut, rows: Any
-) -> None:
-    for p in range(len(column)):
-        column[p] = read(x, start, p * ndim)
-    if locate_block(search, column, spare, rows):
-        for p in range(len(column)):
-            column[p] = spare[p]
-
-
-#: (axes, c, width, nu, x, value, gradient)
-TensorEvaluator = Callable[[Floats, Floats, int, int, Floats, FloatsOut, FloatsOut], None]
+#: (in_c, axes, c, width, nu, x, value, gradient)
+TensorEvaluator = Callable[[int, Floats, Floats, int, int, Floats, FloatsOut, FloatsOut], None]
 
 
 @functools.cache
@@ -193,6 +208,7 @@ def tensor_evaluator(
 
     @kernel
     def evaluate(
+        in_c: int,
         axes: Floats,
         c: Floats,
         any_width: int,
@@ -201,18 +217,26 @@ def tensor_evaluator(
         value: FloatsOut,
         gradient: FloatsOut,
     ) -> None:
-        rows, columns = scratch(ndim * _BLOCK, np.int32(0)), scratch(ndim * _BLOCK, 0.0)
-        spare, width = scratch(_BLOCK, 0.0), any_width if usual_width < 0 else usual_width
+        rows, columns = scratch(ndim * BLOCK, np.int32(0)), scratch(ndim * BLOCK, 0.0)
+        width, nu = any_width if usual_width < 0 else usual_width, nu if any_nu else 0
         places, n = places_of(axes, orders, 0, width), len(x) // ndim
-        for start in range(0, n, _BLOCK):
-            count = min(_BLOCK, n - start)
+        for start in range(0, n, BLOCK):
+            count = min(BLOCK, n - start)
             for axis in range(ndim):
-                own = slice(axis * _BLOCK, axis * _BLOCK + count)
-                search = axes[places[axis][0] :]
-                _locate_axis(search, x, start * ndim + axis, ndim, columns[own], spare, rows[own])
+                own, search = slice(axis * BLOCK, axis * BLOCK + count), axes[places[axis][0] :]
+                locate_column(in_c, search, x[start * ndim + axis :], ndim, columns[own], rows[own])
+            upcoming = weigh(axes, places, orders, nu, rows, columns, 0, BLOCK)
             for p in range(count):
-                point = weigh(axes, places, orders, nu if any_nu else 0, rows, columns, p, _BLOCK)
-                if usual_width < 0:
+                prefetch(x, (start + BLOCK + p) * ndim)
+                # Weights are made a point ahead, so that the contraction never waits for them.
+                point, after = upcoming, min(p + 1, count - 1)
+                upcoming = weigh(axes, places, orders, nu, rows, columns, after, BLOCK)
+                if usual_width == 1:
+                    results = contract_scalar(c, point, orders)
+                    write(value, start, p, results[0])
+                    for axis in range(ndim if gradient_too else 0):
+                        write(gradient, (start + p) * ndim, axis, results[axis + 1])
+                elif usual_width < 0:
                     contract_wide(
                         c, point, orders, width, WIDE, value, gradient, start + p, gradient_too
                     )

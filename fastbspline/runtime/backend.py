@@ -31,7 +31,9 @@ c_kernel = _load_c_kernel()
 
 
 def c_address(name: str) -> int:
-    """Where a function of the C kernel lies, for compiled code to call."""
+    """Where a function of the C kernel lies, for compiled code to call; 0 under numba."""
+    if not c_kernel:
+        return 0
     return int(c_kernel.ffi.cast("uintptr_t", c_kernel.ffi.addressof(c_kernel.lib, name)))
 
 

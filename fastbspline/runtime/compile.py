@@ -91,7 +91,7 @@ def kernel(function: Function) -> Function:
     """Compile `function` lazily, for the types in its annotations."""
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
-    return cast(Function, _Kernel(function, targetoptions=dict(_OPTIONS)))
+    return cast(Function, _Kernel(function, targetoptions={**_OPTIONS, "forceinline": False}))
 
 
 @functools.cache

@@ -79,6 +79,11 @@ def as_numbers(
     return array.astype(dtype, order="C", copy=copy or not array.flags.aligned)
 
 
+def is_clean(array: Numbers) -> bool:
+    """Whether `as_numbers` would take a real array as it is."""
+    return array.dtype is FLOAT and array.flags.c_contiguous and array.flags.aligned
+
+
 def as_vector(values: ArrayLike, name: str, *, copy: bool = False) -> Floats:
     """`values` as a one-dimensional float64 array."""
     array = as_numbers(values, name, copy=copy)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fastbspline.kernels import layout
 from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.kernels.scan import column_ranges
-from fastbspline.kernels.tensor import FIELDS
+from fastbspline.kernels.tensor import FIELDS, weight_row_length
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_integer, flat, numeric
 from fastbspline.splines.knots import Knots, as_degree
@@ -130,20 +130,33 @@ class Axes:
     def table(self) -> Floats:
         """The axis table that `kernels.tensor` describes."""
         if self._table is None:
-            header = np.empty((len(self.knots), FIELDS), np.int64)
-            parts = [flat(header.view(np.float64))]
-            parts += [part for axis in self.knots for part in (axis.search(), _weight_source(axis))]
-            header[:, :2] = np.cumsum([len(part) for part in parts[:-1]]).reshape(-1, 2)
-            sizes = [len(axis.padded) - axis.k - 1 for axis in self.knots]
-            header[:, 2] = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-            self._table = np.concatenate(parts)
+            self._table = self._make_table()
         return self._table
+
+    def _make_table(self) -> Floats:
+        parts = [part for axis in self.knots for part in (axis.search(), _weight_source(axis))]
+        starts, end = [], FIELDS * len(self.knots)
+        for part in parts:
+            # A row's polynomials come two floats in, and should start on a multiple of four.
+            starts.append(end + (2 - end) % 4)
+            end = starts[-1] + len(part)
+        room = np.zeros(end + 3)
+        table = room[-room.ctypes.data // 8 % 4 :][:end]
+        for start, part in zip(starts, parts, strict=True):
+            table[start : start + len(part)] = part
+        header = table[: FIELDS * len(self.knots)].view(np.int64).reshape(-1, FIELDS)
+        sizes = [len(axis.padded) - axis.k - 1 for axis in self.knots]
+        header[:, :2] = np.reshape(starts, (-1, 2))
+        header[:, 2] = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        return table
 
 
 def _weight_source(knots: Knots) -> Floats:
     if knots.k > layout.MAX_TABLE_DEGREE:
         return knots.padded
     search, order = knots.search(), knots.k + 1
-    pieces = np.zeros(int(search[layout.ROWS]) * layout.row_length(knots.k, order))
-    piece_builder(knots.k)(search, knots.padded, flat(np.eye(order)), order, 0, pieces)
-    return pieces
+    pieces = np.zeros((int(search[layout.ROWS]), layout.row_length(knots.k, order)))
+    piece_builder(knots.k)(search, knots.padded, flat(np.eye(order)), order, 0, flat(pieces))
+    padded = np.zeros((len(pieces), weight_row_length(order)))
+    padded[:, : pieces.shape[1]] = pieces
+    return flat(padded)

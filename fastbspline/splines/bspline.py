@@ -20,6 +20,7 @@ from fastbspline.splines.arrays import (
     as_numbers,
     flat,
     freeze,
+    is_clean,
     numeric,
     require_finite,
 )
@@ -194,7 +195,7 @@ class BSpline:
     def _fill(self, x: Numbers, nu: int, out: Floats) -> None:
         knots, points = self._knots, x.reshape(-1)
         width = len(out) // len(points) if len(out) else 0
-        clean = points.dtype is FLOAT and points.flags.c_contiguous and points.flags.aligned
+        clean = is_clean(points)
         if not clean and len(points) <= _CONVERTED:
             points, clean = as_numbers(points, "x"), True
         step = max(len(points), 1) if clean else _CONVERTED

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.kernels.tensor import WIDE, tensor_evaluator
+from fastbspline.runtime.backend import c_address
 from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines import conversion
-from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, freeze, require_finite
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, freeze, is_clean, require_finite
 from fastbspline.splines.axes import Axes, as_orders, as_points, axis_list, naming_axis, per_axis
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.on_grid import evaluate_on_grid
@@ -21,6 +22,7 @@ from fastbspline.splines.output import can_fill_directly, check_out, new_result
 if TYPE_CHECKING:
     import scipy.interpolate
 
+_LOCATE = c_address("fbs_locate_column")
 _NO_GRADIENT = np.empty(0)
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**14
@@ -206,16 +208,12 @@ class NdBSpline:
         usual_width = width if width < WIDE else -1
         evaluate = unchecked(tensor_evaluator(axes.orders, usual_width, nu > 0, len(gradient) > 0))
         table, c = axes.table(), flat(self._padded)
-        if len(points) < 16:
-            evaluate(table, c, width, nu, flat(as_numbers(points, "points")), values, gradient)
-            return
+        step = len(points) if is_clean(points) else _CONVERTED
 
         def fill_slice(start: int, stop: int) -> None:
-            for at in range(start, stop, _CONVERTED):
-                x = flat(as_numbers(points[at : min(at + _CONVERTED, stop)], "points"))
-                evaluate(
-                    table, c, width, nu, x, values[at * width :], gradient[at * ndim * width :]
-                )
+            for at in range(start, stop, step):
+                x, to = flat(as_numbers(points[at : min(at + step, stop)], "points")), at * width
+                evaluate(_LOCATE, table, c, width, nu, x, values[to:], gradient[to * ndim :])
 
         run_sliced(fill_slice, len(points), ndim + 0.08 * width * math.prod(axes.orders))
 
