@@ -234,7 +234,7 @@ def rarely(condition: bool) -> bool:
 def _emit_prefetch(code: Emitter) -> None:
     builder = code.builder
     data = code.context.make_array(code.types[0])(code.context, builder, code.values[0]).data
-    arguments = [builder.gep(data, [code.integer(1)]), INT32(0), INT32(0), INT32(1)]
+    arguments = [builder.gep(data, [code.integer(1)]), INT32(0), INT32(2), INT32(1)]
     signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
     builder.call(
         cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments
@@ -243,7 +243,7 @@ def _emit_prefetch(code: Emitter) -> None:
 
 @primitive(lambda array, index: types.none, _emit_prefetch)
 def prefetch(array: Floats, index: int) -> None:
-    """Start to fetch array[index] for a single use. Any index is safe."""
+    """Start to fetch array[index] into the cache. Any index is safe."""
 
 
 def _emit_call(code: Emitter) -> None:

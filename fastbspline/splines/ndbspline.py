@@ -13,7 +13,15 @@ from fastbspline.runtime.backend import c_address
 from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines import conversion
-from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, freeze, is_clean, require_finite
+from fastbspline.splines.arrays import (
+    Numbers,
+    as_numbers,
+    as_vector,
+    flat,
+    freeze,
+    is_clean,
+    require_finite,
+)
 from fastbspline.splines.axes import Axes, as_orders, as_points, axis_list, naming_axis, per_axis
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.on_grid import evaluate_on_grid
