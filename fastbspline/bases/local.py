@@ -23,6 +23,10 @@ class LocalBasis(Basis):
     def _sums_to_one(self) -> bool:
         """Whether equal coefficients give a constant."""
 
+    def _constant(self) -> Floats | None:
+        """The coefficients of the function 1, if the basis spans it."""
+        return np.ones(self.size) if self._sums_to_one else None
+
     @abstractmethod
     def _cell_columns(self) -> NDArray[np.intp]:
         """The functions of each cell, one cell a row."""

@@ -1,113 +1,139 @@
-"""Reduces the rows of a fit to a band, without forming the design matrix.
+"""Reduces the rows of a fit on a local basis to a banded triangle, without a design matrix."""
 
-A band is an array whose row i holds the entries (i, i), (i, i + 1), ... of an upper triangle.
-Its transpose is LAPACK's lower band storage.
-"""
+import weakref
+from typing import NamedTuple
 
 import numpy as np
 
 from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting.rows import Rows
-from fastbspline.kernels.least_squares import gatherer, merge_sums, merge_triangles
-from fastbspline.kernels.scan import column_ranges
-from fastbspline.runtime.compile import Floats
+from fastbspline.fitting.triangle import (
+    EPS,
+    Solver,
+    Triangle,
+    Units,
+    cholesky,
+    require_no_overflow,
+    substitute,
+)
+from fastbspline.kernels.least_squares import finish_targets, gatherer, merge_sums, merge_triangles
+from fastbspline.runtime.compile import Floats, Indices
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import Numbers, flat
+from fastbspline.splines.arrays import flat
 
 # Rows are summed in parts that do not depend on the number of threads, so neither does the result.
 _MOST_PARTS, _FEWEST_ROWS_A_PART = 8, 2**15
 _MOST_UNROLLED_COLUMNS = 8
-# Lanes in which the range of a narrow y is found.
-_LANES = 64
+_NO_WEIGHTS = np.empty(0)
+
+
+class Layout(NamedTuple):
+    """Where the functions of a basis lie in its band."""
+
+    #: The place of each function, or None if they keep their order.
+    positions: Indices | None
+    #: The places of each cell's functions, and the cells in order of their least.
+    columns: Indices
+    order: Indices
+    reach: int
+    #: The function 1 in band order, if the basis spans it.
+    constant: Floats | None
+
+
+_LAYOUTS: weakref.WeakKeyDictionary[LocalBasis, Layout] = weakref.WeakKeyDictionary()
+
+
+def layout_of(basis: LocalBasis) -> Layout:
+    """The layout, which is kept for as long as the basis is."""
+    if (known := _LAYOUTS.get(basis)) is None:
+        known = _LAYOUTS[basis] = _lay_out(basis)
+    return known
+
+
+def _lay_out(basis: LocalBasis) -> Layout:
+    columns, constant = basis._cell_columns().astype(np.int32), basis._constant()
+    positions: Indices | None = basis._band_positions().astype(np.int32)
+    if positions is None or (positions[1:] > positions[:-1]).all():
+        positions = None
+    else:
+        columns = positions[columns]
+        constant = None if constant is None else constant[positions.argsort()]
+    by_place = np.ascontiguousarray(columns.T)
+    least = by_place.min(axis=0)
+    reach = int((by_place.max(axis=0) - least).max()) + 1
+    return Layout(
+        positions, columns, least.argsort(kind="stable").astype(np.int32), reach, constant
+    )
 
 
 class BandedProblem:
-    """Least squares on a local basis, with functions in band order and y in convenient units.
+    """Rows of positive weight on a local basis."""
 
-    y is moved toward 0 if `shift`, so that a large mean costs no digits, and is scaled to about 1.
-    """
+    def __init__(self, basis: LocalBasis, rows: Rows) -> None:
+        self._basis, self._x, self._layout = basis, rows.x, layout_of(basis)
+        self._units = units = Units.of(rows)
+        self._weights = _NO_WEIGHTS if rows.weights is None else rows.weights / units.weight
+        self._y, self._levels = flat(rows.y), units.levels
+        if self._layout.constant is None:
+            # Otherwise the column of ones is R times the constant, and need not be carried along.
+            self._y = np.c_[self._y.reshape(len(rows.x), -1), np.ones(len(rows.x))].ravel()
+            self._levels = np.c_[units.levels, [0.0, 1.0]]
 
-    def __init__(self, basis: LocalBasis, rows: Rows, shift: bool) -> None:
-        self.basis, self.rows = basis, rows
-        self.positions = basis._band_positions()
-        self._columns = self.positions[basis._cell_columns()].astype(np.int32)
-        self._reach = int(np.ptp(self._columns, axis=1).max()) + 1
-        self._width = rows.y.nbytes // (8 * len(rows.y))
-        least, most = _ranges(flat(rows.y), self._width)
-        self._shift = np.clip(0.0, least, most) * (shift and basis._sums_to_one)
-        self._scale = _power_of_two_near(np.maximum(most - self._shift, self._shift - least))
-        weights = rows.weights
-        self._weights = (
-            np.empty(0) if weights is None else weights / _power_of_two_near(weights.max())
-        )
+    def by_normal_equations(self, worst_condition: float) -> Triangle | None:
+        """The triangle, unless X'WX with a unit diagonal is conditioned worse than that."""
+        cells, sums, gram, z = self._gather(orthogonal=False)
+        columns, reach = self._layout.columns, self._layout.reach
+        width = len(sums) // 2
+        merge_sums(cells, columns.ravel(), columns.shape[1], width, reach, gram.ravel(), z.ravel())
+        # A function that the data barely touch is for QR to judge.
+        if not EPS * gram[:, 0].max() <= gram[:, 0].min() < np.inf:
+            return None
+        if (r := cholesky(gram, worst_condition)) is None:
+            return None
+        substitute(r, z, transposed=True)
+        return self._finish(r, z, sums, "cholesky")
 
-    def normal_equations(self) -> tuple[Floats, Floats]:
-        """The band of X'WX, and X'Wy."""
-        cells, band = self._gather(orthogonal=False)
-        m = self._columns.shape[1]
-        merge_sums(
-            cells.sum(axis=0), self._columns.ravel(), m, self._width, self._reach, flat(band)
-        )
-        return self._split(band)
+    def by_rotations(self) -> Triangle:
+        """The triangle by QR."""
+        cells, sums, r, z = self._gather(orthogonal=True)
+        _, columns, order, reach, _ = self._layout
+        m = columns.shape[1]
+        merge_triangles(cells, columns.ravel(), order, m, reach, r.ravel(), z.ravel(), sums)
+        return self._finish(r, z, sums, "qr")
 
-    def triangle(self) -> tuple[Floats, Floats]:
-        """The band of R and the vector Q'W^(1/2)y, where W^(1/2)X = QR."""
-        cells, band = self._gather(orthogonal=True)
-        m = self._columns.shape[1]
-        order = (
-            np.tile(self._columns.min(axis=1), len(cells)).argsort(kind="stable").astype(np.int32)
-        )
-        merge_triangles(
-            flat(cells), self._columns.ravel(), order, m, self._width, self._reach, flat(band)
-        )
-        root, band[:, 0] = np.sqrt(band[:, :1]), 1.0
-        with np.errstate(invalid="ignore"):
-            return self._split(band * root)
-
-    def coefficients(self, solution: Floats) -> Numbers:
-        """A solution in the basis's order, and in the units and shape of y."""
-        y = self.rows.y
-        with np.errstate(over="ignore"):
-            floats = np.ascontiguousarray(solution[self.positions] * self._scale + self._shift)
-        return floats.view(y.dtype).reshape(self.basis.size, *y.shape[1:])
-
-    def _gather(self, orthogonal: bool) -> tuple[Floats, Floats]:
-        """The cells of each part of the rows, and an empty band to merge them into."""
-        (count, m), n, width = self._columns.shape, len(self.rows.x), self._width
+    def _gather(self, orthogonal: bool) -> tuple[Floats, Floats, Floats, Floats]:
+        """The cells of each part of the rows, their sums, and an empty band and z to merge into."""
+        (count, m), reach, size = self._layout.columns.shape, self._layout.reach, self._basis.size
+        n, width, levels = len(self._x), self._levels.shape[1], self._levels.ravel()
         parts = min(max(n // max(_FEWEST_ROWS_A_PART, count * m * m), 1), _MOST_PARTS)
         parts = 1 << (parts.bit_length() - 1)
-        floats = (parts + 1) * count * m * (m + width) + 3 * self.basis.size * (self._reach + width)
+        floats = parts * count * m * (m + width) + 3 * size * (reach + width)
         require_memory(floats, "this fit", "Use fewer basis functions.")
-        cells = np.zeros((parts, count * m * (m + width)))
+        cells, sums = np.zeros((parts, count * m * (m + width))), np.empty((parts, 2 * width))
         gather = gatherer(m if m <= _MOST_UNROLLED_COLUMNS else -1, orthogonal, width == 1)
-        find, y = self.basis._cell_finder(self.rows.x), flat(self.rows.y)
-        units = np.stack([self._shift, 1 / self._scale], axis=1).ravel()
+        find, y, weights = self._basis._cell_finder(self._x), self._y, self._weights
 
         def gather_parts(start: int, stop: int) -> None:
             for part in range(start, stop):
+                # Threads that added into neighbouring rows of `sums` would share a cache line.
+                own = np.zeros(2 * width + 16)[: 2 * width]
                 for at, found, values in find(n * part // parts, n * (part + 1) // parts):
                     targets = y[at.start * width : at.stop * width]
-                    gather(m, found, values, self._weights[at], targets, units, cells[part])
+                    gather(m, found, values, weights[at], targets, levels, cells[part], own)
+                sums[part] = own
 
         run_sliced(gather_parts, parts, n / parts * 0.4 * m * (m + width))
-        return cells, np.zeros((self.basis.size, self._reach + width))
+        z = np.zeros((size + 1, self._units.levels.shape[1] + 1))
+        return cells.ravel(), sums.sum(axis=0) if parts > 1 else sums[0], np.zeros((size, reach)), z
 
-    def _split(self, band: Floats) -> tuple[Floats, Floats]:
-        if not np.isfinite(band).all():
-            raise ValueError(
-                "the basis overflows float64 at points far outside its domain. Widen the knots."
-            )
-        return band[:, : self._reach].copy(), band[:, self._reach :].copy()
-
-
-def _ranges(y: Floats, width: int) -> tuple[Floats, Floats]:
-    least = np.full((-(-_LANES // width), width), np.inf)
-    most = -least
-    column_ranges(y, flat(least), flat(most))
-    return least.min(axis=0), most.max(axis=0)
-
-
-def _power_of_two_near(magnitude: Floats) -> Floats:
-    power: Floats = np.ldexp(1.0, np.frexp(magnitude)[1].clip(-1000, 1000))
-    return power
+    def _finish(self, r: Floats, z: Floats, sums: Floats, solver: Solver) -> Triangle:
+        constant, width = self._layout.constant, z.shape[1] - 1
+        known = np.zeros(len(r)) if constant is None else constant
+        require_no_overflow(finish_targets(r.ravel(), known, solver == "cholesky", z.ravel(), sums))
+        squares = sums[:width]
+        if constant is None and sums[width] > 0:
+            z[-1] = sums[width + 1 :] / np.sqrt(sums[width])
+            squares = np.maximum(squares - z[-1, :-1] ** 2, 0)
+        total = float(self._weights.sum()) if len(self._weights) else len(self._x)
+        return Triangle(r, z, squares, self._units, len(self._x), total, solver)

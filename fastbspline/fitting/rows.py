@@ -1,11 +1,11 @@
 """The data of a fit, copied and checked."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastbspline.bases.base import Basis
 from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, require_finite
@@ -13,8 +13,7 @@ from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, req
 NanPolicy = Literal["raise", "omit"]
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(NamedTuple):
     """Finite points, values and weights. `kept` marks them among the caller's, if some are gone."""
 
     x: Floats
@@ -30,6 +29,42 @@ class Rows:
             values = spread
         values.setflags(write=False)
         return values
+
+    def counted(self) -> "Rows":
+        """The rows of positive weight."""
+        if self.weights is None or self.weights.all():
+            return self
+        positive = self.weights > 0
+        return Rows(self.x[positive], self.y[positive], self.weights[positive])
+
+
+def require_basis(basis: object) -> None:
+    if not isinstance(basis, Basis):
+        raise TypeError(
+            f"basis must be a basis such as BSplineBasis(t, k), but is a {type(basis).__name__}."
+        )
+
+
+def rows_on(
+    basis: Basis, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None, nan_policy: NanPolicy
+) -> Rows:
+    """A copy of the rows, at points where the basis has values."""
+    points = basis._as_points(x)
+    rows = checked_rows(points, y, weights, nan_policy)
+    if rows.kept is not None:
+        points[~rows.kept] = np.nan
+    basis._refuse_undefined(points)
+    return rows
+
+
+def require_some(rows: Rows) -> Rows:
+    """The rows of positive weight, of which there must be one."""
+    if rows.y.size == 0:
+        raise ValueError(f"there is nothing to fit: the usable part of y has shape {rows.y.shape}.")
+    counted = rows.counted()
+    if not len(counted.x):
+        raise ValueError("there is nothing to fit: there are no data of positive weight.")
+    return counted
 
 
 def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy: NanPolicy) -> Rows:

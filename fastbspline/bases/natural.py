@@ -1,0 +1,182 @@
+"""Natural cubic splines."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastbspline.bases.bspline import BSplineBasis
+from fastbspline.bases.local import Cells, LocalBasis
+from fastbspline.kernels.least_squares import mix_cells
+from fastbspline.kernels.scan import LARGEST, first_unsorted
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import as_integer, as_vector, flat, require_finite
+from fastbspline.splines.bspline import BSpline
+from fastbspline.splines.knots import clamped_knots
+
+if TYPE_CHECKING:
+    import scipy.sparse
+
+
+class NaturalBasis(LocalBasis):
+    """The cubic splines that have no curvature at the end knots, and are linear beyond them.
+
+    There is one function for each knot. Their B-spline coefficients are orthonormal, so ridge and
+    minimum-norm fits equal those on R's ``ns(intercept=TRUE)``. All but two at each end are plain
+    B-splines, so fits stay banded.
+
+    Parameters
+    ----------
+    knots : array_like
+        Two or more, in ascending order, with both boundaries. An interior knot may come up to
+        three times.
+
+    Examples
+    --------
+    >>> basis = NaturalBasis([0, 1, 2, 4])
+    >>> basis.size, basis.domain
+    (4, (0.0, 4.0))
+    """
+
+    __slots__ = ("_in_splines", "_knots", "_splines")
+
+    def __init__(self, knots: ArrayLike) -> None:
+        self._knots = knots = _checked_knots(knots)
+        t = clamped_knots(knots[0], knots[1:-1], knots[-1], 3)
+        self._splines = BSplineBasis(t, 3, "linear")
+        self._in_splines = _null_space(t)
+
+    @classmethod
+    def quantile(cls, x: ArrayLike, size: int) -> Self:
+        """`size` functions on knots at quantiles of x, as R's ``ns(df=size, intercept=TRUE)``."""
+        knots = BSplineBasis.quantile(x, as_integer(size, "size", 2), k=1).t[1:-1]
+        if len(knots) > 2 and (knots[1] == knots[0] or knots[-2] == knots[-1] or _crowded(knots)):
+            raise ValueError(
+                f"x has so many ties that its {size} quantiles repeat. Lower the size, or pass "
+                "np.unique(x)."
+            )
+        return cls(knots)
+
+    @property
+    def knots(self) -> Floats:
+        """The knots, with both boundaries, read-only."""
+        return self._knots.view()
+
+    @property
+    def size(self) -> int:
+        """The number of functions."""
+        return len(self._knots)
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The boundary knots."""
+        return self._splines.domain
+
+    def function(self, coef: ArrayLike) -> BSpline:
+        """The spline ``sum_i coef[i] N_i``. Further axes of `coef` make it vector-valued."""
+        c = self._checked_coef(coef)
+        expanded = self._in_splines @ c.reshape(self.size, -1)
+        return self._splines.function(expanded.reshape(self.size + 2, *c.shape[1:]))
+
+    def design_matrix(self, x: ArrayLike, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+        """The sparse matrix of ``N_j(x[i])``, or of derivative nu, with up to 4 entries a row."""
+        matrix = self._splines.design_matrix(x, nu) @ self._in_splines
+        matrix.sort_indices()
+        return matrix
+
+    def gram(self, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+        """The sparse matrix of the integrals of ``N_i N_j``, or of derivatives nu, on the domain."""
+        return (self._in_splines.T @ self._splines.gram(nu) @ self._in_splines).tocsr()
+
+    def _as_points(self, x: ArrayLike) -> Floats:
+        return self._splines._as_points(x)
+
+    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+        """Every finite point has a value."""
+
+    @property
+    def _sums_to_one(self) -> bool:
+        return False
+
+    def _constant(self) -> Floats:
+        return np.asarray(self._in_splines.sum(axis=0))
+
+    def _cell_columns(self) -> NDArray[np.intp]:
+        first = (np.arange(self.size - 1) - 1).clip(0, max(self.size - 4, 0))
+        return (first[:, None] + np.arange(4)) % self.size
+
+    def _band_positions(self) -> NDArray[np.intp]:
+        return np.arange(self.size)
+
+    def _cell_finder(self, x: Floats) -> Callable[[int, int], Iterator[Cells]]:
+        find_splines, count = self._splines._cell_finder(x), self.size - 1
+        ends = sorted({*range(min(3, count)), *range(max(count - 3, 0), count)})
+        block_of, blocks = np.full(count, -1, np.int32), np.zeros((len(ends), 4, 4))
+        block_of[ends] = np.arange(len(ends))
+        for block, cell in zip(blocks, ends, strict=True):
+            first = max(min(cell - 1, self.size - 4), 0)
+            block[:, : self.size] = self._in_splines[cell : cell + 4, first : first + 4].toarray()
+
+        def find(start: int, stop: int) -> Iterator[Cells]:
+            for part, cells, values in find_splines(start, stop):
+                mix_cells(cells, block_of, flat(blocks), values)
+                yield part, cells, values
+
+        return find
+
+    def _support(self, function: int) -> str:
+        knots = self._knots
+        return f"({knots[max(function - 2, 0)]}, {knots[min(function + 2, self.size - 1)]})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.knots,)
+
+    def __repr__(self) -> str:
+        return f"<NaturalBasis, {self.size} functions, domain={self.domain}>"
+
+
+def _crowded(knots: Floats) -> bool:
+    return bool((knots[3:] == knots[:-3]).any())
+
+
+def _checked_knots(given: ArrayLike) -> Floats:
+    knots = as_vector(given, "knots", copy=True)
+    require_finite(knots, "knots")
+    if len(knots) < 2:
+        raise ValueError(f"knots must hold both boundaries, but has {len(knots)} value(s).")
+    if (at := first_unsorted(knots, LARGEST, True)) >= 0:
+        raise ValueError(
+            f"knots must not decrease, but knots[{at - 1}] = {knots[at - 1]} is followed by "
+            f"{knots[at]}. Sort them."
+        )
+    if knots[0] == knots[1] or knots[-2] == knots[-1] or _crowded(knots):
+        raise ValueError(
+            "knots must hold each boundary once, and an interior knot at most three times. "
+            "np.unique removes the repeats."
+        )
+    knots.setflags(write=False)
+    return knots
+
+
+def _flat_end(near: float, far: float) -> Floats:
+    """The weights on the three outer coefficients that give the curvature at an end, scaled.
+
+    `near` and `far` are the distances from that end to the next two knots.
+    """
+    return np.array([1, -1 - near / far, near / far])
+
+
+def _null_space(t: Floats) -> "scipy.sparse.csr_array[np.float64]":
+    """Orthonormal columns of B-spline coefficients that have no curvature at the ends."""
+    from scipy import sparse
+
+    count = len(t) - 4
+    left, right = _flat_end(*(t[4:6] - t[0])), _flat_end(*(t[-1] - t[-5:-7:-1]))
+    if count < 6:
+        constraints = np.zeros((count, 2))
+        constraints[:3, 0], constraints[-3:, 1] = left, right[::-1]
+        return sparse.csr_array(np.linalg.qr(constraints, "complete")[0][:, 2:])
+    first, last = (-np.linalg.qr(end[:, None], "complete")[0][:, 1:] for end in (left, right))
+    blocks = [first, sparse.eye_array(count - 6), last[::-1, ::-1]]
+    return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))

@@ -1,0 +1,204 @@
+"""Reduces the rows of a fit on a global or additive basis to a dense triangle, a block at a time."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastbspline.bases.additive import AdditiveBasis
+from fastbspline.bases.base import Basis
+from fastbspline.bases.local import LocalBasis
+from fastbspline.fitting.rows import Rows
+from fastbspline.fitting.triangle import (
+    Solver,
+    Triangle,
+    Units,
+    cholesky,
+    close,
+    packed,
+    require_no_overflow,
+    rotated,
+    substitute,
+    unpacked,
+)
+from fastbspline.kernels.least_squares import cross_gatherer
+from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.runtime.memory import require_memory
+from fastbspline.splines.arrays import flat
+
+_FLOATS_A_BLOCK = 2**17
+_ROWS_A_SPARSE_BLOCK = 4096
+# Reflections smear the rounding of a heavy row over the light ones. Rotations do not.
+_WIDEST_WEIGHT_RATIO = 1e8
+# On a unit diagonal, what rounding leaves of a pivot that is zero.
+_ZERO_PIVOT = 1e-11
+
+
+class DenseProblem:
+    """Rows of positive weight on any basis."""
+
+    def __init__(self, basis: Basis, rows: Rows) -> None:
+        self._basis, self._rows, self._units = basis, rows, Units.of(rows)
+        self._weights = None if rows.weights is None else rows.weights / self._units.weight
+        floats = 12 * basis.size * (basis.size + self._units.levels.shape[1])
+        require_memory(floats, "this fit", "Use fewer basis functions.")
+
+    def by_rotations(self) -> Triangle:
+        """The triangle by QR."""
+        size, width = self._basis.size, self._units.levels.shape[1]
+        upper, z, squares = np.empty((0, size)), np.empty((0, width + 1)), np.zeros(width)
+        stiff = self._weights is not None and self._weights.min() * _WIDEST_WEIGHT_RATIO < 1
+        for design, targets in self._weighted_blocks():
+            stacked = np.zeros((len(z) + len(design), size), order="F")
+            stacked[: len(upper)], stacked[len(z) :] = upper, design
+            upper, z, more = triangulate(stacked, np.concatenate([z, targets]), stiff)
+            squares += more
+        require_no_overflow(bool(np.isfinite(upper).all()))
+        return self._triangle(packed(upper), z, squares, "qr")
+
+    def by_normal_equations(self, worst_condition: float) -> Triangle | None:
+        """The triangle, unless X'WX with a unit diagonal is conditioned worse than that."""
+        additive = isinstance(self._basis, AdditiveBasis)
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram, moments, sums = self._sparse_sums() if additive else self._dense_sums()
+        if not np.isfinite(gram).all():
+            return None
+        kept = self._independent_columns(gram) if additive else np.arange(len(gram))
+        r = cholesky(packed(gram[np.ix_(kept, kept)]), worst_condition)
+        if r is None:
+            return None
+        solved = np.c_[gram[kept], moments[kept]] if additive else moments
+        substitute(r, solved, transposed=True)
+        z = solved[:, -moments.shape[1] :]
+        squares, crossed = sums - [np.square(z).sum(axis=0), z[:, -1] @ z]
+        if additive:
+            upper, z, _ = triangulate(np.asfortranarray(solved[:, : len(gram)]), z)
+            r = packed(upper)
+        else:
+            length = np.sqrt(squares[-1]) if squares[-1] > _ZERO_PIVOT * sums[0, -1] else np.inf
+            z = np.r_[z, [crossed / length]]
+        return self._triangle(r, z, squares[:-1] - z[-1, :-1] ** 2, "cholesky")
+
+    def _independent_columns(self, gram: Floats) -> Indices:
+        """All but the empty columns, and up to one a term that the constant makes redundant."""
+        from scipy.linalg import lapack
+
+        assert isinstance(self._basis, AdditiveBasis)
+        live = np.flatnonzero(gram.diagonal())
+        norms = np.sqrt(gram.diagonal()[live])
+        unit = gram[np.ix_(live, live)] / norms / norms[:, None]
+        _, pivots, rank, _ = lapack.dpstrf(unit, tol=_ZERO_PIVOT)
+        return live[pivots[: max(rank, len(live) - len(self._basis.bases))] - 1].astype(np.int32)
+
+    def _targets(self, part: slice) -> Floats:
+        y = self._rows.y[part]
+        targets = np.ones((len(y), self._units.levels.shape[1] + 1))
+        targets[:, :-1] = self._units.columns(y)
+        return targets
+
+    def _weighted_blocks(self) -> Iterator[tuple[Floats, Floats]]:
+        step = max(_FLOATS_A_BLOCK // self._basis.size, 4 * self._basis.size)
+        for start in range(0, len(self._rows.x), step):
+            part = slice(start, start + step)
+            design, targets = self._basis.design_matrix(self._rows.x[part]), self._targets(part)
+            design = design if isinstance(design, np.ndarray) else design.toarray()
+            if self._weights is not None:
+                roots = np.sqrt(self._weights[part])[:, None]
+                design, targets = design * roots, targets * roots
+            yield design, targets
+
+    def _dense_sums(self) -> tuple[Floats, Floats, Floats]:
+        """X'WX, X'W[y | 1], and the squares of [y | 1] above its products with 1."""
+        size, width = self._basis.size, self._units.levels.shape[1] + 1
+        gram, moments, sums = np.zeros((size, size)), np.zeros((size, width)), np.zeros((2, width))
+        for design, targets in self._weighted_blocks():
+            gram += design.T @ design
+            moments += design.T @ targets
+            sums += [np.einsum("ij,ij->j", targets, targets), targets[:, -1] @ targets]
+        return gram, moments, sums
+
+    def _sparse_sums(self) -> tuple[Floats, Floats, Floats]:
+        """`_dense_sums` of an additive basis, from the cells of each pair of terms."""
+        basis, width = self._basis, self._units.levels.shape[1] + 1
+        assert isinstance(basis, AdditiveBasis)
+        terms = zip(basis.bases, basis._slices, strict=True)
+        columns = [_cell_columns(term) + own.start for term, own in terms]
+        products = _PairProducts([basis.size + np.arange(width)[None], *columns])
+        for start in range(0, len(self._rows.x), _ROWS_A_SPARSE_BLOCK):
+            part = slice(start, start + _ROWS_A_SPARSE_BLOCK)
+            points, targets = self._rows.x[part], self._targets(part)
+            cells = [_cells(term, basis._input(i, points)) for i, term in enumerate(basis.bases)]
+            weights = np.empty(0) if self._weights is None else self._weights[part]
+            products.add([(np.zeros(len(points), np.int32), flat(targets)), *cells], weights)
+        total, size = products.total(basis.size + width), basis.size
+        total[0], total[:, 0] = total[-1], total[:, -1]
+        total[0, 0] = total[-1, -1]
+        sums = np.array([total.diagonal()[size:], total[-1, size:]])
+        return total[:size, :size], total[:size, size:], sums
+
+    def _triangle(self, r: Floats, z: Floats, squares: Floats, solver: Solver) -> Triangle:
+        count = len(self._rows.x)
+        total = count if self._weights is None else float(self._weights.sum())
+        return Triangle(r, z, squares, self._units, count, total, solver)
+
+
+class _PairProducts:
+    """The weighted products of several sets of columns, summed for each pair of cells."""
+
+    def __init__(self, columns: list[Indices]) -> None:
+        self._columns = columns
+        self._pairs = list(itertools.combinations_with_replacement(range(len(columns)), 2))
+        sizes = [columns[i].size * columns[j].size for i, j in self._pairs]
+        require_memory(3 * sum(sizes), "this fit", "Use fewer basis functions.")
+        self._blocks = [np.zeros(size) for size in sizes]
+
+    def add(self, cells: list[tuple[Indices, Floats]], weights: Floats) -> None:
+        for (i, j), blocks in zip(self._pairs, self._blocks, strict=True):
+            count, m = self._columns[j].shape
+            cross_gatherer(m == 4)(*cells[i], *cells[j], weights, count, blocks)
+
+    def total(self, size: int) -> Floats:
+        half = np.zeros(size * size)
+        for (i, j), blocks in zip(self._pairs, self._blocks, strict=True):
+            places = self._columns[i][:, None, :, None] * size + self._columns[j][:, None]
+            np.add.at(half, places.ravel(), blocks / 2 if i == j else blocks)
+        return half.reshape(size, size) + half.reshape(size, size).T
+
+
+def _cell_columns(basis: Basis) -> Indices:
+    """The functions of each cell. A global basis is one cell."""
+    local = isinstance(basis, LocalBasis)
+    columns: Indices = basis._cell_columns() if local else np.arange(basis.size)[None]
+    return columns
+
+
+def _cells(basis: Basis, x: Floats) -> tuple[Indices, Floats]:
+    """The cell of each point, and the values of its functions there."""
+    if not isinstance(basis, LocalBasis):
+        return np.zeros(len(x), np.int32), np.ravel(basis.design_matrix(x))
+    found: list[tuple[Indices, Floats]] = []
+    for part, cells, values in basis._cell_finder(x)(0, len(x)):
+        if part.stop - part.start == len(x):
+            return cells, values
+        found.append((cells.copy(), values.copy()))
+    return np.concatenate([cells for cells, _ in found]), np.concatenate([v for _, v in found])
+
+
+def triangulate(matrix: Floats, targets: Floats, stiff: bool = False) -> tuple[Floats, ...]:
+    """A square R, z and the squares that remain, as `Triangle` has them. Spoils its arguments."""
+    from scipy.linalg import lapack
+
+    count, size = matrix.shape
+    if stiff:
+        rows, targets = np.ascontiguousarray(matrix), np.ascontiguousarray(targets)
+        r, z = rotated(np.zeros(count, np.int32), rows, np.ones(count), targets, size)
+        return unpacked(r), z, close(z, targets)
+    upper, z, used = (
+        np.zeros((size, size)),
+        np.zeros((size + 1, targets.shape[1])),
+        min(count, size),
+    )
+    factors, block, _ = lapack.dgeqrt(min(used, 32), matrix, overwrite_a=True)
+    turned = lapack.dgemqrt(factors[:, :used], block, targets, trans="T")[0]
+    upper[:used], z[:used] = np.triu(factors[:used]), turned[:used]
+    return upper, z, close(z, turned[used:])

@@ -1,0 +1,90 @@
+"""The options of a fit, checked."""
+
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbspline.fitting.penalties import Kind, Order
+from fastbspline.fitting.selection import Method
+from fastbspline.fitting.triangle import Solver
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import as_numbers
+
+Constraint = Literal["increasing", "decreasing", "convex", "concave", "nonnegative"]
+Lam = ArrayLike | Method | None
+
+_SOLVERS, _KINDS, _CONSTRAINTS = get_args(Solver), get_args(Kind), get_args(Constraint)
+
+
+class Smoothness(NamedTuple):
+    """One of: the values of lam, the criterion that chooses them, or the edf that they give."""
+
+    lam: Floats | None = None
+    method: Method | None = None
+    df: float | None = None
+
+    @property
+    def origin(self) -> str:
+        """In words, where lam comes from."""
+        if self.method is not None:
+            return f"by {self.method.upper()}"
+        return "as given" if self.df is None else f"for df = {self.df:g}"
+
+
+class Options(NamedTuple):
+    intercept: bool = False
+    penalty: Kind | None = None
+    order: Order = 2
+    smoothness: Smoothness = Smoothness()
+    constraint: Constraint | None = None
+    solver: Solver = "auto"
+
+
+def checked_options(
+    intercept: bool,
+    penalty: Kind | None,
+    order: Order,
+    lam: Lam,
+    df: float | None,
+    constraint: Constraint | None,
+    solver: Solver,
+) -> Options:
+    _require_one_of(solver, "solver", _SOLVERS)
+    if constraint is not None:
+        _require_one_of(constraint, "constraint", _CONSTRAINTS)
+    if not isinstance(intercept, bool | np.bool_):
+        raise TypeError(f"intercept must be True or False, but is {intercept!r}.")
+    if penalty is not None:
+        _require_one_of(penalty, "penalty", _KINDS)
+        return Options(intercept, penalty, order, checked_smoothness(lam, df), constraint, solver)
+    if lam is not None or df is not None:
+        raise ValueError(
+            f"{'df' if lam is None else 'lam'} sets the strength of a penalty, but there is none. "
+            'Pass penalty="difference", "derivative" or "ridge".'
+        )
+    return Options(intercept, constraint=constraint, solver=solver)
+
+
+def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
+    if df is not None:
+        if lam is not None:
+            raise ValueError("lam and df both set the smoothness. Pass only one.")
+        number = as_numbers(df, "df")
+        if number.ndim or not 0 < number < np.inf:
+            raise ValueError(f"df must be one positive number, but is {df!r}.")
+        return Smoothness(df=float(number))
+    if lam is None or isinstance(lam, str):
+        if lam not in (None, "reml", "gcv"):
+            raise ValueError(f'lam must be a number, "reml" or "gcv", but is {lam!r}.')
+        return Smoothness(method="gcv" if lam == "gcv" else "reml")
+    values = as_numbers(lam, "lam", copy=True)
+    if values.ndim > 1 or not ((values >= 0) & (values < np.inf)).all():
+        raise ValueError(f"lam must be finite and not negative, in one dimension, but is {lam!r}.")
+    return Smoothness(values.ravel())
+
+
+def _require_one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(f'"{choice}"' for choice in choices[:-1])
+        raise ValueError(f'{name} must be {listed} or "{choices[-1]}", but is {value!r}.')

@@ -1,0 +1,187 @@
+"""Chooses lam by REML or GCV, or to give a number of degrees of freedom.
+
+The search is over logs of lam, between bounds that the data set. Both criteria can have several
+minima, so a scan comes before the refinement.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from fastbspline.runtime.compile import Floats
+
+Method = Literal["reml", "gcv"]
+Scores = Callable[[Floats], Floats]
+
+DECADE = math.log(10)
+#: Beyond the search's bounds by this much, a fit is at its limit to rounding.
+BEYOND = 9 * DECADE
+
+_NODES = np.linspace(-1, 1, 8)
+_THROUGH_NODES = np.linalg.inv(np.vander(_NODES))
+_MOST_VALLEYS = _MOST_RESTARTS = 3
+# Mean squares below these, for a y of about 1, are rounding.
+_EXPLAINED, _ROUNDING = 1e-25, 1e-32
+_STEP_FOR_SLOPES = 1e-3
+
+
+class Statistics(NamedTuple):
+    """What the criteria need, with one row for each lam that is tried."""
+
+    #: Residual sums of squares, one column for each quantity in y. REML's include the penalty.
+    squares: Floats
+    #: For REML, the log of det(X'WX + penalty) over the penalty's pseudo-determinant, up to a
+    #: constant. For GCV, the number of rows less the edf.
+    complexity: Floats
+
+
+class Family(Protocol):
+    """The fits of one problem, for any logs of lam."""
+
+    @property
+    def row_count(self) -> int: ...
+
+    @property
+    def total_weight(self) -> float: ...
+
+    @property
+    def unpenalised(self) -> int:
+        """The degrees of freedom that no lam removes."""
+
+    def bounds(self) -> tuple[Floats, Floats, Floats]:
+        """For each lam: almost no smoothing, about half, and almost the limit."""
+
+    def statistics(self, logs: Floats, method: Method) -> Statistics:
+        """For each row of `logs`."""
+
+    def edf(self, logs: Floats) -> float:
+        """At one log for each lam."""
+
+    def reml_slopes(self, logs: Floats) -> tuple[Statistics, Statistics] | None:
+        """The statistics at one point and their derivatives in each log, if those come cheap."""
+
+
+def choose(family: Family, method: Method) -> Floats:
+    """The logs of lam at which the criterion is least."""
+    low, middle, high = family.bounds()
+    # A quantity that the smoothest fit explains exactly has no say.
+    noisy = family.statistics(high[None], "gcv").squares[0] > _EXPLAINED * family.total_weight
+    if not noisy.any() or family.row_count <= family.unpenalised:
+        return high
+    criterion = _Criterion(family, method, noisy)
+    if len(low) == 1:
+        return np.array([_minimise(lambda logs: criterion(logs[:, None]), low[0], high[0])])
+    return _minimise_together(criterion, low, middle, high)
+
+
+def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
+    """The logs of lam, all equally far from their middles, that give that edf.
+
+    The search reaches down to `floor`, if that lies beyond the family's bounds.
+    """
+    from scipy.optimize import brentq
+
+    low, middle, high = family.bounds()
+    lo, hi = (low - middle).min() - BEYOND / 3, (high - middle).max() + BEYOND / 3
+    lo = min(lo, floor - middle.min())
+    most, least = family.edf(middle + lo), family.edf(middle + hi)
+    if not least - 1e-6 * least <= df <= most + 1e-6 * most:
+        raise ValueError(
+            f"df = {df:g} is out of reach: this penalty and these data allow from "
+            f"{family.unpenalised} to {most:.6g} degrees of freedom."
+        )
+    if not least < df < most:
+        return middle + (hi if df <= least else lo)
+    offset: float = brentq(lambda at: math.log(family.edf(middle + at) / df), lo, hi, xtol=1e-12)
+    return middle + offset
+
+
+class _Criterion:
+    """REML or GCV as a deviance. Each quantity in y has its own variance, so its units cancel."""
+
+    def __init__(self, family: Family, method: Method, noisy: Any) -> None:
+        self._family, self._method, self._noisy = family, method, noisy
+
+    def __call__(self, logs: Floats) -> Floats:
+        return self._score(self._family.statistics(logs, self._method))
+
+    def _score(self, statistics: Statistics) -> Floats:
+        family, (squares, complexity) = self._family, statistics
+        fit = np.log(squares[:, self._noisy] + _ROUNDING * family.total_weight).mean(axis=1)
+        if self._method == "reml":
+            scores: Floats = (family.row_count - family.unpenalised) * fit + complexity
+            return scores
+        # So close to interpolation, GCV is the ratio of two rounding errors.
+        spare = np.where(complexity > 1e-7, complexity, 1e-300)
+        scores = family.row_count * (fit - 2 * np.log(spare / family.row_count))
+        return scores
+
+    def with_slopes(self, logs: Floats) -> tuple[float, Floats]:
+        family = self._family
+        if self._method == "reml" and (known := family.reml_slopes(logs)) is not None:
+            here, slopes = known
+            relative = slopes.squares / (here.squares + _ROUNDING * family.total_weight)
+            fit = (family.row_count - family.unpenalised) * relative[:, self._noisy].mean(axis=1)
+            return float(self._score(here)[0]), fit + slopes.complexity
+        steps = _STEP_FOR_SLOPES * np.eye(len(logs))
+        scores = self(np.concatenate([[logs], logs + steps, logs - steps]))
+        ahead, behind = scores[1:].reshape(2, -1)
+        return float(scores[0]), (ahead - behind) / (2 * _STEP_FOR_SLOPES)
+
+
+def _minimise(scores: Scores, lo: float, hi: float) -> float:
+    """Scan in steps of about half a decade, then refine each valley that could be the deepest."""
+    grid = np.linspace(lo, hi, len(_NODES) * math.ceil((hi - lo) / (4 * DECADE)))
+    values = scores(grid)
+    left, right = np.r_[values[0], values[:-1]], np.r_[values[1:], values[-1]]
+    depth = 2 * values - np.maximum(left, right)
+    valleys = np.flatnonzero((values <= left) & (values <= right) & (depth <= values.min()))
+    found = []
+    for at in valleys[values[valleys].argsort()][:_MOST_VALLEYS]:
+        if at in (0, len(grid) - 1):
+            found.append((values[at], grid[at]))
+        else:
+            _, rough = _refine(scores, grid[at], grid[1] - grid[0])
+            found.append(_refine(scores, rough, 0.2))
+    return float(min(found)[1])
+
+
+def _refine(scores: Scores, centre: float, radius: float) -> tuple[float, float]:
+    """The least value of the polynomial through scores round a centre, and where that is."""
+    values = scores(centre + radius * _NODES)
+    best = values.argmin()
+    polynomial = _THROUGH_NODES @ (values - values[best])
+    turns = np.roots(np.polyder(polynomial))
+    near = turns.real[(turns.imag == 0) & (np.abs(turns - _NODES[best]) < _NODES[1] - _NODES[0])]
+    candidates = np.r_[_NODES[best], near[np.abs(near) <= 1]]
+    heights = np.polyval(polynomial, candidates)
+    return values[best] + heights.min(), centre + radius * candidates[heights.argmin()]
+
+
+def _minimise_together(criterion: _Criterion, low: Floats, middle: Floats, high: Floats) -> Floats:
+    """Scan all logs together and descend; then scan each alone, and descend from any better point."""
+    from scipy.optimize import minimize
+
+    offsets = np.arange((low - middle).min(), (high - middle).max() - 4 * DECADE, 1.5 * DECADE)
+    candidates = np.clip(middle + np.r_[0, offsets][:, None], low, high)
+    best, least = middle, math.inf
+    for _ in range(_MOST_RESTARTS):
+        scores = criterion(candidates)
+        if not scores.min() < least - 1e-6:
+            break
+        result = minimize(
+            criterion.with_slopes,
+            candidates[scores.argmin()],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=list(zip(low, high, strict=True)),
+            options={"ftol": 1e-15, "gtol": 1e-6, "maxls": 8, "maxfun": 300},
+        )
+        best, least = result.x, result.fun
+        lines = [np.r_[np.arange(hi, lo, -1.5 * DECADE)] for lo, hi in zip(low, high, strict=True)]
+        candidates = np.tile(best, (sum(map(len, lines)), 1))
+        axes = np.arange(len(best)).repeat([len(line) for line in lines])
+        candidates[np.arange(len(axes)), axes] = np.concatenate(lines)
+    return best

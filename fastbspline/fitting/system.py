@@ -1,0 +1,211 @@
+"""A triangle and its penalties, stacked so that any lam can be tried without the rows."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbspline.fitting.penalties import Sparse
+from fastbspline.fitting.triangle import (
+    EPS,
+    NO_DIGITS,
+    TEN_DIGITS,
+    Solver,
+    Triangle,
+    cholesky,
+    gram_of,
+    rotated,
+    substitute,
+    unpacked,
+)
+from fastbspline.kernels.triangles import invert_within_band, multiply_rows
+from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.runtime.memory import require_memory
+from fastbspline.splines.arrays import flat
+
+# In a band narrower than this, rotations cost no more than calling Cholesky does.
+_WIDE = 16
+
+
+class Trial(NamedTuple):
+    """The solution at one lam. A is X'WX plus the penalty."""
+
+    #: R with A = R'R or, if A is singular, None.
+    r: Floats | None
+    #: A dense matrix with ``root @ root.T`` the pseudo-inverse of A, if `r` is None.
+    root: Floats | None
+    #: The coefficients of each column of y, and then of the column of ones.
+    solution: Floats
+    #: Their residuals in every stacked row.
+    residuals: Floats
+    multipliers: Floats
+    solver: Solver
+
+
+def rank_tolerance(count: int) -> float:
+    """The share of the largest singular value that rounding can leave in a zero one."""
+    return EPS * (16 + math.sqrt(count))
+
+
+class System:
+    """The rows of R, and of each penalty's root, in order of their first columns.
+
+    They form groups: 0 for the data, then one for each root. `multipliers` scale the squares of the
+    roots.
+    """
+
+    def __init__(self, triangle: Triangle, roots: list[Sparse]) -> None:
+        self.triangle, self.size = triangle, len(triangle.r)
+        parts = [(np.arange(self.size, dtype=np.int32), triangle.r), *map(_as_rows, roots)]
+        reach = max(rows.shape[1] for _, rows in parts)
+        counts = [len(starts) for starts, _ in parts]
+        require_memory(4 * sum(counts) * reach, "this penalty", "Use fewer basis functions.")
+        stacked = np.zeros((sum(counts), reach))
+        for stop, (_, rows) in zip(np.cumsum(counts), parts, strict=True):
+            stacked[stop - len(rows) : stop, : rows.shape[1]] = rows
+        starts = np.concatenate([starts for starts, _ in parts])
+        order = starts.argsort(kind="stable")
+        self.starts, self.rows = starts[order], stacked[order]
+        self.groups = np.arange(len(parts)).repeat(counts)[order]
+        # The last target belongs to the row that only an intercept can explain.
+        self.targets = np.zeros((len(order) + 1, triangle.targets.shape[1]))
+        self.targets[np.r_[self.groups == 0, True]] = triangle.targets
+        self.members = (np.r_[self.groups, 0] == np.arange(len(parts))[:, None]).astype(float)
+        chosen = (self.groups == group for group in range(len(parts)))
+        self.grams = np.array([gram_of(self.starts[c], self.rows[c], self.size) for c in chosen])
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the band is the whole triangle."""
+        return self.rows.shape[1] >= self.size
+
+    @functools.cached_property
+    def dense_rows(self) -> Floats:
+        require_memory(6 * len(self.rows) * self.size, "this fit", "Use fewer basis functions.")
+        return np.ascontiguousarray(unpacked(self.rows, self.starts, self.size))
+
+    def factors(self, multipliers: Floats) -> Floats:
+        """What each stacked row is multiplied by."""
+        return np.sqrt(np.concatenate([[1.0], multipliers]))[self.groups]
+
+    def solve(self, multipliers: Floats, solver: Solver = "auto") -> Trial:
+        """The trial for a system of full rank."""
+        factors, r = self.factors(multipliers), None
+        if solver == "cholesky" or (solver == "auto" and self.rows.shape[1] > _WIDE):
+            weights = np.concatenate([[1.0], multipliers])
+            gram = (weights @ self.grams.reshape(len(weights), -1)).reshape(self.size, -1)
+            r = cholesky(gram, NO_DIGITS if solver == "cholesky" else 10 * TEN_DIGITS)
+            require_digits(r is not None or solver == "auto")
+        if r is None:
+            r, z = rotated(self.starts, self.rows, factors, self.targets[:-1].copy(), self.size)
+            used: Solver = "qr"
+        else:
+            z, used = self._moments.copy(), "cholesky"
+            substitute(r, z, transposed=True)
+        substitute(r, z)
+        solution = z[: self.size]
+        return Trial(r, None, solution, self.residuals(solution, factors), multipliers, used)
+
+    def solve_for_least_norm(self, multipliers: Floats, rank: int | None = None) -> Trial:
+        """The trial for any system, from the rows and columns that are not zero."""
+        factors = self.factors(multipliers)
+        r, z = rotated(self.starts, self.rows, factors, self.targets[:-1].copy(), self.size)
+        rows, offsets = np.nonzero(r)
+        live_rows, row_of = np.unique(rows, return_inverse=True)
+        live_columns, column_of = np.unique(rows + offsets, return_inverse=True)
+        require_memory(6 * len(live_rows) * self.size, 'solver="svd"', "Use fewer basis functions.")
+        dense = np.zeros((len(live_rows), len(live_columns)))
+        dense[row_of, column_of] = r[rows, offsets]
+        left, values, right = np.linalg.svd(dense, full_matrices=False)
+        if rank is None:
+            least = values.max(initial=0) * rank_tolerance(self.triangle.row_count)
+            rank = np.count_nonzero(values > least)
+        root = np.zeros((self.size, rank))
+        root[live_columns] = right[:rank].T / values[:rank]
+        solution = root @ (left[:, :rank].T @ z[live_rows])
+        return Trial(None, root, solution, self.residuals(solution, factors), multipliers, "svd")
+
+    def residuals(self, solution: Floats, factors: Floats) -> Floats:
+        fitted = np.zeros_like(self.targets)
+        multiply_rows(self.starts, flat(self.rows), solution.T.ravel(), self.size, flat(fitted))
+        fitted[:-1] *= factors[:, None]
+        return self.targets - fitted
+
+    @functools.cached_property
+    def _moments(self) -> Floats:
+        r, z = self.triangle.r, self.triangle.targets
+        moments = np.zeros((self.size, z.shape[1]))
+        if self.is_dense:
+            return unpacked(r).T @ z[:-1]
+        for j in range(min(r.shape[1], self.size)):
+            moments[j:] += (r[:, j, None] * z[:-1])[: self.size - j]
+        return moments
+
+    def shares(self, trial: Trial) -> Floats:
+        """The trace of A^-1 times each group's part of A. The first is the edf; all sum to the rank."""
+        weights = np.concatenate([[1.0], trial.multipliers])
+        if trial.r is None or self.is_dense:
+            spread = self.dense_rows @ root_of(trial)
+            shares: Floats = weights * (
+                self.members[:, :-1] @ np.einsum("ij,ij->i", spread, spread)
+            )
+            return shares
+        inverse = inverse_band(trial.r)
+        inverse[:, 1:] *= 2
+        products = self.grams.reshape(len(weights), -1) * inverse.ravel()
+        shares = weights * products.sum(axis=1)
+        # The part with the largest terms has cancelled most, so it is found from the others.
+        worst = (weights * np.abs(products).sum(axis=1)).argmax()
+        shares[worst] = self.size - (shares.sum(where=np.arange(len(shares)) != worst))
+        return shares
+
+
+def require_digits(enough: bool) -> None:
+    if not enough:
+        raise ValueError('the normal equations are too ill-conditioned to solve. Use solver="qr".')
+
+
+def inverse_band(r: Floats) -> Floats:
+    """The entries of (R'R)^-1 that lie inside the band."""
+    inverse = np.zeros_like(r)
+    invert_within_band(flat(r), r.shape[1], flat(inverse))
+    return inverse
+
+
+def inverse_triangle(r: Floats) -> Floats:
+    """R^-1, dense."""
+    from scipy.linalg import lapack
+
+    inverse: Floats = lapack.dtrtri(unpacked(r))[0]
+    return inverse
+
+
+def root_of(trial: Trial) -> Floats:
+    """A dense matrix whose product with its transpose is the inverse of A."""
+    if trial.r is not None:
+        return inverse_triangle(trial.r)
+    assert trial.root is not None
+    return trial.root
+
+
+def log_determinant(trial: Trial) -> float:
+    """Of A, or of its part in the directions that are determined."""
+    if trial.r is None:
+        return -float(np.log(np.square(root_of(trial)).sum(axis=0)).sum())
+    return 2 * float(np.log(np.abs(trial.r[:, 0])).sum())
+
+
+def _as_rows(matrix: Any) -> tuple[Indices, Floats]:
+    """The first column of each row of a sparse or dense matrix, and its entries from there on."""
+    if isinstance(matrix, np.ndarray):
+        row, column = np.nonzero(matrix)
+        values = matrix[row, column]
+    else:
+        row = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+        column, values = matrix.indices, matrix.data
+    starts = np.full(matrix.shape[0], matrix.shape[1] - 1, np.int32)
+    np.minimum.at(starts, row, column.astype(np.int32))
+    rows = np.zeros((len(starts), (column - starts[row]).max(initial=0) + 1))
+    rows[row, column - starts[row]] = values
+    return starts, rows

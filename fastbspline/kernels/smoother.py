@@ -1,0 +1,204 @@
+"""The cubic smoothing spline as two information filters, for several values of lam at once.
+
+The spline is the posterior mean of an integrated Wiener process (Wahba, 1978). What the points on
+one side say about (f, f') is a *state*: the information matrix [[A, -B], [-B, C]], its
+determinant E, the information vector (u, v), and (P, S), which is E times the mean. E is carried
+rather than computed, so the matrix is updated without a subtraction or a division by a gap, and
+near-ties and any lam cost no digits. The filter from the right sees x mirrored.
+"""
+
+from typing import Any, TypeAlias
+
+from fastbspline.kernels.primitives import Lanes, if_less, load, multiply_add, scratch, store
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, inlined, kernel
+
+State: TypeAlias = Any  # (A, B, C, E, u, v, P, S)
+
+#: How many values of lam a pass takes.
+LANES = 8
+#: Only the first state of each block of this many is kept. The rest are found again in the cache.
+BLOCK = 48
+#: The determinant is a product, from which this factor is taken whenever it can be.
+CARRY = 1e150
+_STATE = 8 * LANES
+
+
+@inlined
+def _observe(state: State, w: float, wy: float) -> State:
+    A, B, C, E, u, v, P, S = state
+    E, P = multiply_add(w, C, E), multiply_add(wy, C, P)
+    return A + w, B, C, E, u + wy, v, P, S + multiply_add(wy, B, w * v)
+
+
+@inlined
+def _advance(state: State, h: float, inverse_lam: Lanes) -> tuple[State, Lanes]:
+    """The state a distance h further on, and the factor d that this gives the determinant."""
+    A, B, C, E, u, v, P, S = state
+    g, third = h * inverse_lam, h * h * (1 / 3)
+    Eg = E * g
+    d = multiply_add(g, multiply_add(third, A, h * B) + multiply_add(0.25 * third, Eg, C), 1.0)
+    shrink = 1.0 / d
+    return (
+        (A + Eg) * shrink,
+        multiply_add(0.5 * h, Eg, multiply_add(h, A, B)) * shrink,
+        multiply_add(third, Eg, multiply_add(h, multiply_add(h, A, B + B), C)) * shrink,
+        E * shrink,
+        multiply_add(g, multiply_add(0.5 * h, S, P), u) * shrink,
+        (v - multiply_add(g, multiply_add(0.5 * third, S, (0.5 * h) * P), h * u)) * shrink,
+        multiply_add(h, S, P) * shrink,
+        S * shrink,
+    ), d
+
+
+@inlined
+def _combine(left: State, right: State) -> State:
+    A, B, C, E, u, v, P, S = left
+    A2, B2, C2, E2, u2, v2, P2, S2 = right
+    return (
+        A + A2,
+        B - B2,
+        C + C2,
+        E + E2 + multiply_add(A, C2, multiply_add(A2, C, 2.0 * B * B2)),
+        u + u2,
+        v - v2,
+        P + P2 + multiply_add(C, u2, C2 * u) - multiply_add(B, v2, B2 * v),
+        S - S2 + multiply_add(B, u2, A2 * v) - multiply_add(B2, u, A * v2),
+    )
+
+
+@inlined
+def _keep(states: FloatsOut, index: int, state: State) -> None:
+    at = index * _STATE
+    A, B, C, E, u, v, P, S = state
+    store(states, at, A)
+    store(states, at + LANES, B)
+    store(states, at + 2 * LANES, C)
+    store(states, at + 3 * LANES, E)
+    store(states, at + 4 * LANES, u)
+    store(states, at + 5 * LANES, v)
+    store(states, at + 6 * LANES, P)
+    store(states, at + 7 * LANES, S)
+
+
+@inlined
+def _recall(states: Floats, index: int) -> State:
+    at = index * _STATE
+    return (
+        load(states, at, LANES),
+        load(states, at + LANES, LANES),
+        load(states, at + 2 * LANES, LANES),
+        load(states, at + 3 * LANES, LANES),
+        load(states, at + 4 * LANES, LANES),
+        load(states, at + 5 * LANES, LANES),
+        load(states, at + 6 * LANES, LANES),
+        load(states, at + 7 * LANES, LANES),
+    )
+
+
+@kernel
+def filter_forward(
+    gaps: Floats, w: Floats, wy: Floats, inverse_lams: Floats, kept: FloatsOut, out: FloatsOut
+) -> None:
+    """Run from the left, keeping the first state of each block. gaps[i] lies before point i.
+
+    `out` gets three rows: the minimum of the penalised sum of squares, and (m, e) such that
+    det(W + lam K) / det(lam K) is proportional to m CARRY^e, where K is the penalty.
+    """
+    inverse_lam = load(inverse_lams, 0, LANES)
+    zero = 0.0 * inverse_lam
+    state = (zero, zero, zero, zero, zero, zero, zero, zero)
+    squares, product, carries = zero, zero + 1.0, zero
+    for i in range(len(w)):
+        if i % BLOCK == 0:
+            _keep(kept, i // BLOCK, state)
+        E, P = state[3], state[6]
+        state = _observe(state, w[i], wy[i])
+        surprise = wy[i] * E - w[i] * P
+        squares += if_less(0.0, E, surprise / state[3] * (surprise / (w[i] * E)), 0.0)
+        state, d = _advance(state, gaps[i + 1], inverse_lam)
+        product *= d
+        carries += if_less(CARRY, product, 1.0, 0.0)
+        product *= if_less(CARRY, product, 1 / CARRY, 1.0)
+    store(out, 0, squares)
+    store(out, LANES, product * state[3])
+    store(out, 2 * LANES, carries)
+
+
+@inlined
+def _report(state: State, lanes: FloatsOut, posterior: FloatsOut, n: int, i: int) -> None:
+    _keep(lanes, 0, state)
+    inverse = 1 / lanes[3 * LANES]
+    for row, entry in enumerate((6, 7, 2, 1, 0)):  # P, S, C, B, A
+        if row * n < len(posterior):
+            posterior[row * n + i] = lanes[entry * LANES] * inverse
+
+
+@kernel
+def filter_backward(
+    gaps: Floats,
+    w: Floats,
+    wy: Floats,
+    inverse_lams: Floats,
+    kept: Floats,
+    out: FloatsOut,
+    posterior: FloatsOut,
+) -> None:
+    """Run from the right, and join the two sides at each point.
+
+    `out` gets three rows: the weighted sum of squared residuals, of the leverages, and of their
+    complements. `posterior` gets, for the first lam, as many as it has room for of the rows
+    f, f', var f, cov(f, f') and var f'.
+    """
+    block, lanes = scratch(BLOCK * _STATE, 0.0), scratch(_STATE, 0.0)
+    inverse_lam, n = load(inverse_lams, 0, LANES), len(w)
+    squares = spent = spare = zero = 0.0 * inverse_lam
+    right = (zero, zero, zero, zero, zero, zero, zero, zero)
+    for start in range((n - 1) // BLOCK * BLOCK, -1, -BLOCK):
+        stop, left = min(start + BLOCK, n), _recall(kept, start // BLOCK)
+        for i in range(start, stop):
+            _keep(block, i - start, left)
+            left = _advance(_observe(left, w[i], wy[i]), gaps[i + 1], inverse_lam)[0]
+        for i in range(stop - 1, start - 1, -1):
+            others = _combine(_recall(block, i - start), right)
+            whole = _observe(others, w[i], wy[i])
+            inverse = 1.0 / whole[3]
+            weighted_residual = (wy[i] * others[3] - w[i] * others[6]) * inverse
+            squares = multiply_add(weighted_residual * (1 / w[i]), weighted_residual, squares)
+            spent = multiply_add(w[i] * others[2], inverse, spent)
+            spare = multiply_add(others[3], inverse, spare)
+            if len(posterior):
+                _report(whole, lanes, posterior, n, i)
+            right = _advance(_observe(right, w[i], wy[i]), gaps[i], inverse_lam)[0]
+    store(out, 0, squares)
+    store(out, LANES, spent)
+    store(out, 2 * LANES, spare)
+
+
+@kernel
+def thin_out(x: Floats, least_gap: float, kept: IndicesOut) -> int:
+    """Choose both ends of x and all between that keep their distance. Returns how many."""
+    kept[0], count = 0, 1
+    for i in range(1, len(x) - 1):
+        if x[i] - x[kept[count - 1]] >= least_gap and x[len(x) - 1] - x[i] >= least_gap:
+            kept[count] = i
+            count += 1
+    kept[count] = len(x) - 1
+    return count + 1
+
+
+@kernel
+def hermite_to_bspline(
+    x: Floats, unit: float, kept: Indices, f: Floats, slopes: Floats, c: FloatsOut
+) -> None:
+    """The coefficients of the C2 cubic on the knots x[kept], from f and f' per `unit` of x.
+
+    Each is extrapolated from the inner Bezier points of the longer interval beside its knot.
+    """
+    n = len(kept)
+    c[0], c[n + 1] = f[kept[0]], f[kept[n - 1]]
+    for j in range(n):
+        before, here, after = kept[max(j - 1, 0)], kept[j], kept[min(j + 1, n - 1)]
+        left, right = (x[before] - x[here]) / unit, (x[after] - x[here]) / unit
+        other, long, short = (after, right, left) if right > -left else (before, left, right)
+        near, far = f[here] + long / 3 * slopes[here], f[other] - long / 3 * slopes[other]
+        c[j + 1] = near + short / long * (far - near)
