@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbspline.bases.additive_gram import Factor, gram_of_factors
 from fastbspline.bases.base import Basis
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_integer, as_numbers
@@ -97,9 +98,13 @@ class AdditiveBasis(Basis):
 
     def gram(self, nu: Any = 0) -> Floats:
         """The dense matrix of the integrals of products of two functions, or of derivatives nu."""
-        from fastbspline.bases.additive_gram import additive_gram
-
-        return additive_gram(self, nu)
+        box, orders = np.reshape(self.domain, (-1, 2)), self._orders(nu)
+        if np.isinf(box).any():
+            raise ValueError("a column that no term reads has no domain to integrate over.")
+        factors = [Factor(None, (), None if orders.any() else 0)]
+        for term, (basis, column) in enumerate(zip(self._bases, self._columns, strict=True)):
+            factors.append(Factor(basis, column, self._own_orders(term, orders)))
+        return gram_of_factors(factors, box)
 
     def function(self, coef: ArrayLike) -> "AdditiveFunction":
         """The constant ``coef[0]`` plus each term's combination of the coefficients that follow."""

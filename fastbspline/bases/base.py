@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from fastbspline.plotting import draw_functions
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
 
@@ -35,6 +36,10 @@ class Basis(ABC):
     @abstractmethod
     def function(self, coef: ArrayLike) -> Any:
         """The linear combination with these coefficients."""
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each function on the domain, and return matplotlib's axes."""
+        return draw_functions(self, ax)
 
     @abstractmethod
     def _as_points(self, x: ArrayLike) -> Floats:

@@ -1,7 +1,7 @@
 """Natural cubic splines."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,8 +10,8 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import Cells, LocalBasis
 from fastbspline.kernels.least_squares import mix_cells
 from fastbspline.kernels.scan import LARGEST, first_unsorted
-from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_integer, as_vector, flat, require_finite
+from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.splines.arrays import as_integer, as_numbers, as_vector, flat, require_finite
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import clamped_knots
 
@@ -39,13 +39,14 @@ class NaturalBasis(LocalBasis):
     (4, (0.0, 4.0))
     """
 
-    __slots__ = ("_in_splines", "_knots", "_splines")
+    __slots__ = ("_block_of", "_blocks", "_in_splines", "_knots", "_splines")
 
     def __init__(self, knots: ArrayLike) -> None:
         self._knots = knots = _checked_knots(knots)
         t = clamped_knots(knots[0], knots[1:-1], knots[-1], 3)
         self._splines = BSplineBasis(t, 3, "linear")
         self._in_splines = _null_space(t)
+        self._block_of, self._blocks = _end_blocks(self._in_splines)
 
     @classmethod
     def quantile(cls, x: ArrayLike, size: int) -> Self:
@@ -80,10 +81,15 @@ class NaturalBasis(LocalBasis):
         return self._splines.function(expanded.reshape(self.size + 2, *c.shape[1:]))
 
     def design_matrix(self, x: ArrayLike, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
-        """The sparse matrix of ``N_j(x[i])``, or of derivative nu, with up to 4 entries a row."""
-        matrix = self._splines.design_matrix(x, nu) @ self._in_splines
-        matrix.sort_indices()
-        return matrix
+        """The sparse matrix of ``N_j(x[i])``, or of derivative nu, with 4 entries a row."""
+        from scipy.sparse import csr_array
+
+        first, values = self._splines.nonzero(as_vector(np.atleast_1d(as_numbers(x, "x")), "x"), nu)
+        cells, m = first.astype(np.int32), min(self.size, 4)
+        mix_cells(cells, self._block_of, self._blocks, flat(values))
+        columns = _first_functions(cells, self.size)[:, None] + np.arange(m, dtype=np.int32)
+        parts = values[:, :m].ravel(), columns.ravel(), np.arange(0, columns.size + 1, m)
+        return csr_array(parts, shape=(len(cells), self.size))
 
     def gram(self, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
         """The sparse matrix of the integrals of ``N_i N_j``, or of derivatives nu, on the domain."""
@@ -103,24 +109,18 @@ class NaturalBasis(LocalBasis):
         return np.asarray(self._in_splines.sum(axis=0))
 
     def _cell_columns(self) -> NDArray[np.intp]:
-        first = (np.arange(self.size - 1) - 1).clip(0, max(self.size - 4, 0))
+        first = _first_functions(np.arange(self.size - 1), self.size)
         return (first[:, None] + np.arange(4)) % self.size
 
     def _band_positions(self) -> NDArray[np.intp]:
         return np.arange(self.size)
 
     def _cell_finder(self, x: Floats) -> Callable[[int, int], Iterator[Cells]]:
-        find_splines, count = self._splines._cell_finder(x), self.size - 1
-        ends = sorted({*range(min(3, count)), *range(max(count - 3, 0), count)})
-        block_of, blocks = np.full(count, -1, np.int32), np.zeros((len(ends), 4, 4))
-        block_of[ends] = np.arange(len(ends))
-        for block, cell in zip(blocks, ends, strict=True):
-            first = max(min(cell - 1, self.size - 4), 0)
-            block[:, : self.size] = self._in_splines[cell : cell + 4, first : first + 4].toarray()
+        find_splines = self._splines._cell_finder(x)
 
         def find(start: int, stop: int) -> Iterator[Cells]:
             for part, cells, values in find_splines(start, stop):
-                mix_cells(cells, block_of, flat(blocks), values)
+                mix_cells(cells, self._block_of, self._blocks, values)
                 yield part, cells, values
 
         return find
@@ -180,3 +180,18 @@ def _null_space(t: Floats) -> "scipy.sparse.csr_array[np.float64]":
     first, last = (-np.linalg.qr(end[:, None], "complete")[0][:, 1:] for end in (left, right))
     blocks = [first, sparse.eye_array(count - 6), last[::-1, ::-1]]
     return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
+
+
+def _first_functions(cells: NDArray[Any], size: int) -> NDArray[Any]:
+    return np.clip(cells - 1, 0, max(size - 4, 0))
+
+
+def _end_blocks(in_splines: "scipy.sparse.csr_array[np.float64]") -> tuple[Indices, Floats]:
+    """For the cells near the ends, what turns the values of four B-splines into the basis's."""
+    size = in_splines.shape[1]
+    ends = np.unique(np.r_[0:3, size - 4 : size - 1].clip(0, size - 2))
+    block_of, blocks = np.full(size - 1, -1, np.int32), np.zeros((len(ends), 4, 4))
+    block_of[ends] = np.arange(len(ends))
+    for block, cell, first in zip(blocks, ends, _first_functions(ends, size), strict=True):
+        block[:, :size] = in_splines[cell : cell + 4, first : first + 4].toarray()
+    return block_of, flat(blocks)

@@ -153,6 +153,10 @@ class TensorBasis(LocalBasis):
     def _sums_to_one(self) -> bool:
         return all(basis._sums_to_one for basis in self._bases)
 
+    def _constant(self) -> Floats | None:
+        factors = [one for basis in self._bases if (one := basis._constant()) is not None]
+        return functools.reduce(np.kron, factors) if len(factors) == self.ndim else None
+
     def _cell_columns(self) -> NDArray[np.intp]:
         counts = [len(columns) for columns in self._columns]
         floats = 3 * math.prod(counts) * self._entries_a_row

@@ -131,12 +131,15 @@ def _same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, Basis):
-        return _same(_recipe(a), _recipe(b))
+        return _same(recipe(a), recipe(b))
+    if isinstance(a, dict):
+        return _same(tuple(a.items()), tuple(b.items()))
     if isinstance(a, tuple):
         return len(a) == len(b) and all(map(_same, a, b))
     return bool(np.array_equal(a, b))
 
 
-def _recipe(basis: Basis) -> tuple[Any, ...]:
-    make, arguments = basis.__reduce__()[:2]
-    return arguments, tuple(getattr(make, "keywords", {}).items())
+def recipe(basis: Basis) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments and keywords with which the class of a basis rebuilds it."""
+    reduced: Any = basis.__reduce__()
+    return reduced[1], getattr(reduced[0], "keywords", {})

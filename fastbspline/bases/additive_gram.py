@@ -1,0 +1,75 @@
+"""The Gram matrix of an additive basis, over the box of all its columns."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbspline.bases.base import Basis
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.quadrature import adapt
+
+
+class Factor(NamedTuple):
+    """The functions of a term, or the constant if `basis` is None. With `nu` None they are zero."""
+
+    basis: Basis | None
+    column: int | tuple[int, ...]
+    nu: Any
+
+    @property
+    def size(self) -> int:
+        return 1 if self.basis is None else self.basis.size
+
+    @property
+    def axes(self) -> set[int]:
+        return set(np.ravel(self.column).tolist())
+
+    def at(self, points: Floats, axes: list[int]) -> Floats:
+        """The design matrix at points that have those of the columns."""
+        if self.basis is None:
+            return np.ones((len(points), 1))
+        x = points.take(np.searchsorted(axes, self.column), axis=1)
+        matrix = self.basis.design_matrix(x, self.nu)
+        return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+
+
+_ONE = Factor(None, (), 0)
+
+
+def gram_of_factors(factors: list[Factor], box: Floats) -> Floats:
+    """The integrals of the products of all their functions."""
+    live = [at for at, factor in enumerate(factors) if factor.nu is not None]
+    means = {at: _mean_products(factors[at], _ONE, box) for at in live}
+    blocks = [[np.zeros((a.size, b.size)) for b in factors] for a in factors]
+    for i, j in itertools.combinations_with_replacement(live, 2):
+        shared = factors[i].axes & factors[j].axes
+        block = _mean_products(factors[i], factors[j], box) if shared else means[i] @ means[j].T
+        blocks[i][j], blocks[j][i] = block, block.T
+    gram: Floats = np.block(blocks) * np.ptp(box, axis=1).prod()
+    return gram
+
+
+def _mean_products(a: Factor, b: Factor, box: Floats) -> Floats:
+    axes = sorted(a.axes | b.axes)
+    if not axes:
+        return np.ones((1, 1))
+    breaks = [np.r_[_breaks(a, axis, box[axis]), _breaks(b, axis, box[axis])] for axis in axes]
+    rule = adapt(lambda x: np.c_[a.at(x, axes), b.at(x, axes)] ** 2, box[axes], breaks)
+    weights = rule.weights / rule.weights.sum()
+    return (a.at(rule.points, axes).T * weights) @ b.at(rule.points, axes)
+
+
+def _breaks(factor: Factor, axis: int, ends: Floats) -> Floats:
+    """The knots of a spline term along an axis, repeated across `ends` if it is periodic."""
+    if factor.basis is None or axis not in factor.axes:
+        return np.empty(0)
+    own = np.ravel(factor.column).tolist().index(axis)
+    basis = factor.basis.bases[own] if hasattr(factor.basis, "bases") else factor.basis
+    knots = np.unique(getattr(basis, "t", getattr(basis, "knots", [])))
+    if getattr(basis, "extrapolate", None) != "periodic":
+        return knots
+    lo, hi = basis.domain
+    first, last = np.floor((ends - lo) / (hi - lo))
+    turns = (hi - lo) * np.arange(first, last + 1)
+    return np.add.outer(turns, knots[(knots >= lo) & (knots < hi)]).ravel()
