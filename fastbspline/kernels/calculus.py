@@ -1,0 +1,134 @@
+"""Derivatives and integrals of a spline, from its flat coefficients."""
+
+import functools
+from collections.abc import Callable
+
+from fastbspline.kernels.primitives import At, Lanes, constant_or, if_less, read, scratch, write
+from fastbspline.kernels.quads import four_from, times
+from fastbspline.kernels.refinement import last_at_most
+from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+
+
+@kernel
+def difference(t: Floats, c: Floats, k: int, out: FloatsOut) -> None:
+    """out[i] = k (c[i+1] - c[i]) / (t[i+k+1] - t[i+1]), or 0 for a B-spline with no support."""
+    size = len(t) - k - 1
+    width = len(c) // size
+    if width == 1:
+        for i in range(size - 1):
+            gap = read(t, i, k + 1) - read(t, i, 1)
+            write(out, i, 0, if_less(0.0, gap, k * (read(c, i, 1) - read(c, i, 0)) / gap, 0.0))
+        return
+    for i in range(size - 1):
+        gap = read(t, i, k + 1) - read(t, i, 1)
+        for at in range(i * width, (i + 1) * width):
+            write(
+                out, at, 0, if_less(0.0, gap, k * (read(c, at, width) - read(c, at, 0)) / gap, 0.0)
+            )
+
+
+@inlined
+def _add_exactly(total: float, lost: float, term: float) -> tuple[float, float]:
+    """Add to a sum that keeps in `lost` what its roundings dropped (Knuth's two-sum)."""
+    rounded = total + term
+    taken = rounded - total
+    return rounded, lost + ((total - (rounded - taken)) + (term - taken))
+
+
+@kernel
+def accumulate(t: Floats, c: Floats, k: int, out: FloatsOut) -> None:
+    """out[i] is the sum of the integrals of the first i terms c[j] B_j."""
+    size = len(t) - k - 1
+    width = len(c) // size
+    for o in range(width):
+        total = lost = out[o] = 0.0
+        for i in range(size):
+            mass = (read(t, i, k + 1) - read(t, i, 0)) / (k + 1)
+            total, lost = _add_exactly(total, lost, mass * read(c, i * width, o))
+            write(out, (i + 1) * width, o, total + lost)
+
+
+@inlined
+def _piece_integral(t: Floats, span: At, k: int, a: Lanes, b: Lanes, d: Lanes) -> Lanes:
+    """The integral from a to b of the piece whose coefficients are d[:k + 1].
+
+    Its mean is that of its k + 1 blossoms at (a, ..., a, b, ..., b). De Boor's recurrence at a runs
+    in the first half of d, and the sum of the blossoms that have moved on to b in the second.
+    No antiderivative is subtracted, so a short interval keeps all its digits.
+    """
+    sums = k + 1
+    for i in range(k + 1):
+        d[sums + i] = d[i]
+    for stage in range(k):
+        for i in range(k):
+            if i >= k - stage:
+                break
+            left = read(t, span, i + 1 - k + stage)
+            gap = read(t, span, i + 1) - left
+            d[i] = d[i] + (a - left) / gap * (d[i + 1] - d[i])
+            d[sums + i] = d[sums + i] + (b - left) / gap * (d[sums + i + 1] - d[sums + i]) + d[i]
+    return (b - a) * d[sums] / (k + 1)
+
+
+@functools.cache
+def piece_summer(degree: int) -> Callable[[Floats, Floats, int, FloatsOut], None]:
+    """The kernel for the integral up to each knot of the domain, as a sum and what it lost."""
+
+    @kernel
+    def sum_pieces(t: Floats, c: Floats, any_k: int, sums: FloatsOut) -> None:
+        k = constant_or(degree, any_k)
+        d, areas = scratch(2 * k + 2, read(t, (0, 0, 0, 0), 0)), scratch(4, 0.0)
+        size = len(t) - k - 1
+        width = len(c) // size
+        for o in range(width):
+            total = lost = 0.0
+            for start in range(k, size, 4):
+                spans = four_from(start, size)
+                for i in range(k + 1):
+                    d[i] = read(c, times(spans, width), (i - k) * width + o)
+                a, b = read(t, spans, 0), read(t, spans, 1)
+                area = if_less(a, b, _piece_integral(t, spans, k, a, b, d), 0.0)
+                write(areas, (0, 1, 2, 3), 0, area)
+                for lane in range(min(4, size - start)):
+                    at = 2 * ((start + lane - k) * width + o)
+                    write(sums, at, 0, total)
+                    write(sums, at, 1, lost)
+                    total, lost = _add_exactly(total, lost, read(areas, lane, 0))
+
+    return sum_pieces
+
+
+@functools.cache
+def integrator(degree: int) -> Callable[[Floats, Floats, int, Floats, Floats, FloatsOut], None]:
+    """The kernel for integrals between pairs of limits, continuing the end pieces outside."""
+
+    @kernel
+    def integrate(
+        t: Floats, c: Floats, any_k: int, sums: Floats, limits: Floats, out: FloatsOut
+    ) -> None:
+        k = constant_or(degree, any_k)
+        d, ends = scratch(2 * k + 2, read(t, (0, 0), 0)), scratch(6, 0.0)
+        size = len(t) - k - 1
+        width, first, last = len(c) // size, last_at_most(t, k, size - 1, t[k]), size - 1
+        while t[last] == t[size]:
+            last -= 1
+        for p in range(len(limits) // 2):
+            given, other = read(limits, 2 * p, 0), read(limits, 2 * p, 1)
+            a, b = if_less(other, given, other, given), if_less(other, given, given, other)
+            i = last_at_most(t, first, last, a)
+            j = max(last_at_most(t, first, last, b), i)
+            # One lane runs from a to the end of its piece, the other from the start of b's.
+            ends[0], ends[1] = a, (read(t, j, 0) if i < j else b)
+            ends[2], ends[3] = (read(t, i, 1) if i < j else b), b
+            for o in range(width):
+                for r in range(k + 1):
+                    d[r] = read(c, (i * width, j * width), (r - k) * width + o)
+                starts, stops = read(ends, (0, 1), 0), read(ends, (2, 3), 0)
+                write(ends, (4, 5), 0, _piece_integral(t, (i, j), k, starts, stops, d))
+                after, until = 2 * ((min(i + 1, j) - k) * width + o), 2 * ((j - k) * width + o)
+                between = read(sums, until, 0) - read(sums, after, 0)
+                between += read(sums, until, 1) - read(sums, after, 1)
+                area = ends[4] + between + ends[5]
+                write(out, p * width, o, if_less(other, given, -area, area))
+
+    return integrate

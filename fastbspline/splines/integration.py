@@ -1,0 +1,144 @@
+"""Derivatives, antiderivatives and integrals under each extrapolation rule.
+
+Coefficients run along their first axis here. None of these functions changes its arguments.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbspline.kernels.calculus import accumulate, difference, integrator, piece_summer
+from fastbspline.kernels.layout import constant_degree
+from fastbspline.kernels.scan import first_outside
+from fastbspline.kernels.search import wrap_points
+from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.memory import require_memory
+from fastbspline.runtime.threads import run_sliced
+from fastbspline.splines.arrays import Numbers, flat
+from fastbspline.splines.knots import Knots, Rule, as_degree
+from fastbspline.splines.refinement import Parts, clamp, require_moderate
+
+# What is left of a sum that should vanish, as a share of the sum of its terms' magnitudes.
+_ROUNDING = 64 * float(np.finfo(float).eps)
+_LOWER_RULE: dict[Rule, Rule] = {"linear": "constant", "constant": "zero"}
+
+
+def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
+    """Derivative nu, piece by piece. It equals the spline's own outside the domain too."""
+    rule = knots.rule
+    for _ in range(min(nu, 2)):
+        rule = _LOWER_RULE.get(rule, rule)
+    if nu > knots.k:
+        return Knots(np.array([knots.lo, knots.hi]), 0, rule), np.zeros_like(c[:1])
+    t, c, k = knots.padded, knots.pad(c), knots.k - nu
+    for degree in range(knots.k, k, -1):
+        lower = np.empty((len(c) - 1, *c.shape[1:]), c.dtype)
+        difference(t, flat(c), degree, flat(lower))
+        t, c = t[1:-1], lower
+    require_moderate(c, "the derivative")
+    if knots.rule == "zero":
+        t, c = knots.t, c[k : len(c) - k]
+    elif rule == "zero":
+        # This rule's domain is all of the knots, so they must end where the spline's did.
+        t, c = clamp(Knots(t, k, "nan"), c)
+    return Knots(t, k, rule), c
+
+
+def antidifferentiate(knots: Knots, c: Numbers) -> Parts:
+    """The antiderivative that is 0 at the left end of the domain."""
+    k = as_degree(knots.k + 1)
+    t, c = clamp(knots, c)
+    sums = np.empty((len(c) + 1, *c.shape[1:]), c.dtype)
+    accumulate(t, flat(c), knots.k, flat(sums))
+    require_moderate(sums, "the antiderivative")
+    rule = _higher_rule(knots, t, c, sums[-1])
+    return Knots(np.concatenate([t[:1], t, t[-1:]]), k, rule), sums
+
+
+def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
+    """The rule that the antiderivative obeys, or "raise" if there is none."""
+    k = knots.k
+    if knots.rule == "periodic":
+        magnitude = np.abs(c).T @ (t[k + 1 :] - t[: -k - 1]) / (k + 1)
+        return "periodic" if (np.abs(total) <= _ROUNDING * magnitude.T).all() else "raise"
+    if knots.rule == "linear":
+        if k <= 1:
+            return "polynomial"
+        starts = [t.searchsorted(knots.lo, "right") - k - 1, t.searchsorted(knots.hi) - 2]
+        ends, inner = c[starts], c[np.add(starts, 1)]
+        return "linear" if (np.abs(ends - inner) <= _ROUNDING * np.abs(ends)).all() else "raise"
+    return (
+        "constant" if knots.rule == "zero" else "linear" if knots.rule == "constant" else knots.rule
+    )
+
+
+class Integrals:
+    """The integrals of one spline. After one pass over its pieces, each takes O(log n)."""
+
+    __slots__ = ("_c", "_knots", "_sums", "_width")
+
+    def __init__(self, knots: Knots, c: Numbers) -> None:
+        self._knots, self._c = knots, flat(knots.pad(c))
+        size = len(knots.padded) - knots.k - 1
+        self._width = len(self._c) // size
+        self._sums = np.empty(2 * (size - knots.k) * self._width)
+        piece_summer(constant_degree(knots.k))(knots.padded, self._c, knots.k, self._sums)
+
+    def between(self, limits: Floats, evaluate: Callable[[Floats, int], Floats]) -> Floats:
+        """One row of floats for each row (a, b). `evaluate` gives such rows of the spline."""
+        knots = self._knots
+        if first_outside(flat(limits), knots.lo, knots.hi, True) < 0:
+            return self._of_pieces(limits)
+        if knots.rule == "raise":
+            knots.refuse_outside(limits[:, 0].copy(), "a")
+            knots.refuse_outside(limits[:, 1].copy(), "b")
+        with np.errstate(all="ignore"):
+            if knots.rule == "periodic":
+                return self._of_periods(limits)
+            inside = limits.clip(knots.lo, knots.hi)
+            if knots.rule == "polynomial":
+                inside = np.where(np.isinf(limits), inside, limits)
+            areas = self._of_pieces(inside)
+            for end, beyond in [(knots.lo, limits < inside), (knots.hi, limits > inside)]:
+                rows = np.flatnonzero(beyond.any(axis=1))
+                if len(rows) and knots.rule != "zero":
+                    part = np.where(beyond[rows], limits[rows], end)
+                    areas[rows] += self._of_tails(part, end, evaluate)
+            return areas
+
+    def _of_pieces(self, limits: Floats) -> Floats:
+        knots, width = self._knots, self._width
+        require_memory(len(limits) * width, "the result", "Take fewer limits at a time.")
+        areas, integrate = np.empty((len(limits), width)), integrator(constant_degree(knots.k))
+
+        def fill(start: int, stop: int) -> None:
+            pairs, out = limits[start:stop].ravel(), areas[start:stop].ravel()
+            integrate(knots.padded, self._c, knots.k, self._sums, pairs, out)
+
+        run_sliced(fill, len(limits), 20 + width * (knots.k + 1) ** 2)
+        return areas
+
+    def _of_tails(
+        self, limits: Floats, end: float, evaluate: Callable[[Floats, int], Floats]
+    ) -> Floats:
+        """Integrals beyond one end, where the spline is a line or the interval is endless."""
+        a, b = limits[:, :1], limits[:, 1:]
+        if self._knots.rule == "linear":
+            # From the end, since a far midpoint would be rounded.
+            value, slope = (evaluate(np.array([end]), nu) for nu in (0, 1))
+            mean = value + np.where(slope == 0, 0, slope * ((a - end) / 2 + (b - end) / 2))
+        else:
+            mean = evaluate(np.where(a == end, b, a).ravel(), 0)
+        return np.where((mean == 0) | ((a == b) & ~np.isnan(mean)), 0, mean * (b - a))
+
+    def _of_periods(self, limits: Floats) -> Floats:
+        """The rest of a's period, whole periods, and the start of b's, for a <= b."""
+        lo, hi = self._knots.lo, self._knots.hi
+        ordered, wrapped = np.sort(limits, axis=1), np.empty_like(limits)
+        wrap_points(lo, hi, flat(ordered), flat(wrapped))
+        turns = np.diff(np.rint((ordered - wrapped) / (hi - lo)), axis=1)
+        (a, b), apart = wrapped.T, turns[:, 0] > 0
+        areas = self._of_pieces(np.column_stack([a, np.where(apart, hi, b)]))
+        areas += self._of_pieces(np.column_stack([np.where(apart, lo, b), b]))
+        areas += np.maximum(turns - 1, 0) * self._of_pieces(np.array([[lo, hi]]))
+        return np.where(limits[:, :1] > limits[:, 1:], -areas, areas)

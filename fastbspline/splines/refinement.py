@@ -1,0 +1,140 @@
+"""The same spline on other knots, and exact sums and products, as knots and coefficients.
+
+Coefficients run along their first axis here. None of these functions changes its arguments.
+"""
+
+import numpy as np
+
+from fastbspline.kernels import refinement as loops
+from fastbspline.kernels.scan import LARGEST, first_outside
+from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.memory import require_memory
+from fastbspline.splines.arrays import Numbers, flat
+from fastbspline.splines.knots import Knots, Rule, as_degree, require_knot_count
+
+Parts = tuple[Knots, Numbers]
+
+
+def require_moderate(c: Numbers, result: str) -> Numbers:
+    """c, unless it has overflowed."""
+    if first_outside(flat(c), -LARGEST, LARGEST, False) >= 0:
+        raise ValueError(f"the coefficients of {result} overflow. Rescale x or the values.")
+    return c
+
+
+def _room_for(count: int, like: Numbers) -> Numbers:
+    require_memory(count * (like.size // len(like)), "the result", "Use fewer knots or outputs.")
+    return np.empty((count, *like.shape[1:]), like.dtype)
+
+
+def _common_knots(first: Knots, second: Knots, k: int) -> Floats:
+    """The fewest clamped knots of degree k whose splines are as rough as either."""
+    most = sum(len(one.padded) * (k - one.k + 1) for one in {first, second}) + 2 * k + 2
+    require_memory(most, "the result", "Use fewer knots or a lower degree.")
+    tau = np.empty(most)
+    count = loops.merge_knots(first.padded, first.k, second.padded, second.k, k, tau)
+    require_knot_count(count)
+    return tau[:count].copy()
+
+
+def _rewritten(
+    knots: Knots, c: Numbers, tau: Floats, k: int, out: Numbers | None = None
+) -> Numbers:
+    out = _room_for(len(tau) - k - 1, c) if out is None else out
+    work = np.empty(2 * (k - knots.k + 1) * (knots.k + 1))
+    loops.rewrite(knots.t, flat(c), knots.k, tau, k, work, flat(out))
+    return out
+
+
+def clamp(knots: Knots, c: Numbers) -> tuple[Floats, Numbers]:
+    """Knots that end at the ends of the domain, k + 1 times or more, and their coefficients."""
+    t, k = knots.t, knots.k
+    if t.item(0) == t.item(k) and t.item(-1) == t.item(-k - 1):
+        return t, c
+    if knots.rule == "zero":
+        return knots.padded, knots.pad(c)
+    tau, c, old = t.clip(knots.lo, knots.hi), c.copy(), c
+    # Only the first and the last k coefficients change.
+    _rewritten(knots, old, tau[: 2 * k + 1], k, c[:k])
+    _rewritten(knots, old, tau[-2 * k - 1 :], k, c[-k:])
+    return tau, c
+
+
+def insert(knots: Knots, c: Numbers, new: Floats) -> Parts:
+    """With more knots, which are ascending, in the domain and at least one."""
+    t, k, count = knots.t, knots.k, len(new)
+    first, last = int(t.searchsorted(new[0], "right")), int(t.searchsorted(new[-1], "right"))
+    if first < last:
+        new = np.sort(np.concatenate([t[first:last], new]), kind="stable")
+    tau, out = np.concatenate([t[:first], new, t[last:]]), _room_for(len(c) + count, c)
+    # Coefficients whose knots all lie before the new ones, or all after, stay as they are.
+    start, stop = max(min(first - k, len(c)), 0), min(last - 1 + count, len(out))
+    out[:start], out[stop:] = c[:start], c[stop - count :]
+    _rewritten(knots, c, tau[start : stop + k + 1], k, out[start:stop])
+    return Knots(tau, k, knots.rule), out
+
+
+def elevate(knots: Knots, c: Numbers, by: int) -> Parts:
+    """With the degree raised."""
+    k = as_degree(knots.k + by)
+    tau = _common_knots(knots, knots, k)
+    return Knots(tau, k, knots.rule), _rewritten(knots, c, tau, k)
+
+
+def bezier_points(knots: Knots, c: Numbers) -> tuple[Floats, Numbers]:
+    """The distinct knots of the domain, and the k + 1 Bezier points between each two."""
+    t, k = knots.padded, knots.k
+    inside = t[k : len(t) - k]
+    breaks = np.concatenate([inside[:1], inside[1:][inside[1:] > inside[:-1]]])
+    points = _room_for((len(breaks) - 1) * (k + 1), c)
+    loops.bezier_pieces(t, flat(knots.pad(c)), k, np.empty(k + 1), flat(points))
+    return breaks, points.reshape(len(breaks) - 1, k + 1, *c.shape[1:])
+
+
+def add(first: Knots, c: Numbers, second: Knots, d: Numbers) -> Parts:
+    """The sum of two splines with one domain and rule, whose values broadcast."""
+    if first is second or (first.k == second.k and np.array_equal(first.t, second.t)):
+        return first, c + d
+    k = max(first.k, second.k)
+    tau = _common_knots(first, second, k)
+    return Knots(tau, k, first.rule), _rewritten(first, c, tau, k) + _rewritten(second, d, tau, k)
+
+
+def multiply(first: Knots, c: Numbers, second: Knots, d: Numbers) -> Parts:
+    """The product of two splines with one domain and rule, whose values broadcast."""
+    k = as_degree(first.k + second.k)
+    tau = _common_knots(first, second, k)
+    if first.k < second.k:
+        first, c, second, d = second, d, first, c
+    c, d = first.pad(c), second.pad(d)
+    shape = np.broadcast_shapes(c.shape[1:], d.shape[1:])
+    if is_complex := "c" in (c.dtype.kind, d.dtype.kind):
+        c = np.stack([c.real, c.imag, c.real, c.imag], axis=-1)
+        d = np.stack([d.real, d.imag, d.imag, d.real], axis=-1)
+        shape += (4,)
+    c, d = (np.ascontiguousarray(np.broadcast_to(v, (len(v), *shape))) for v in (c, d))
+    room = 2 * (first.k + 1) * (second.k + 1) ** 2
+    require_memory(room, "the product", "Use lower degrees.")
+    out = _room_for(len(tau) - k - 1, c)
+    loops.multiply(
+        first.padded,
+        flat(c),
+        first.k,
+        second.padded,
+        flat(d),
+        second.k,
+        tau,
+        np.empty(room),
+        flat(out),
+    )
+    if is_complex:
+        with np.errstate(all="ignore"):
+            out = out[..., 0] - out[..., 1] + 1j * (out[..., 2] + out[..., 3])
+    return Knots(tau, k, _product_rule(first, second)), out
+
+
+def _product_rule(higher: Knots, lower: Knots) -> Rule:
+    """Two lines multiply to a parabola, which is a rule only if it continues the end piece."""
+    if higher.rule != "linear" or lower.k == 0:
+        return higher.rule
+    return "polynomial" if higher.k == 1 else "raise"

@@ -1,0 +1,85 @@
+"""Bezier curves and lengths, against the Bernstein sum and lengths in closed form."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+import scipy.interpolate as si
+from cases import assert_close, seeds
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastbspline as fb
+
+T = np.linspace(0, 1, 17)
+
+
+def bernstein_sum(points, t):
+    n = len(points) - 1
+    return sum(
+        np.multiply.outer(math.comb(n, i) * (1 - t) ** (n - i) * t**i, point)
+        for i, point in enumerate(points)
+    )
+
+
+@given(seeds, st.sampled_from([0, 1, 3, 7, 12]), st.sampled_from([(), (2,), (2, 3)]))
+def test_operations_against_the_definition(rng, n, shape):
+    points, at = rng.normal(size=(n + 1, *shape)), rng.choice([0, 1, rng.random()])
+    curve = pickle.loads(pickle.dumps(fb.Bezier(points)))
+    assert_close(curve(T), bernstein_sum(points, T))
+    assert_close(curve.to_bspline()(T), bernstein_sum(points, T))
+    before, after = curve.split(at)
+    assert_close(bernstein_sum(before.points, T), bernstein_sum(points, at * T))
+    assert_close(bernstein_sum(after.points, T), bernstein_sum(points, at + (1 - at) * T))
+    assert curve.elevate_degree(3).degree == n + 3
+    assert_close(bernstein_sum(curve.elevate_degree(3).points, T), bernstein_sum(points, T))
+    slope = si.BPoly(points[:, None], [0, 1]).derivative(2)(T)
+    assert_close(bernstein_sum(curve.derivative(2).points, T), slope)
+    np.testing.assert_array_equal(curve([0, 1]), points[[0, -1]])
+
+
+def test_binomials_do_not_overflow():
+    curve = fb.Bezier(np.arange(1101) / 1100)
+    assert curve(0.5) == pytest.approx(0.5, abs=1e-14)
+    assert curve.split(0.25)[1].elevate_degree()(0.5) == pytest.approx(0.625, abs=1e-13)
+    assert curve.to_bspline().solve(0.3) == pytest.approx([0.3], abs=1e-13)
+
+
+def test_lengths_in_closed_form():
+    parabola, t = fb.Bezier([[0, 0], [0.5, 0], [1, 1]]), np.array([0, 0.3, 1, 2, -1])
+    assert_close(parabola.length(0, t), t * np.hypot(1, 2 * t) / 2 + np.arcsinh(2 * t) / 4)
+    assert fb.Bezier([0, 0.5, 1 + 1j]).length() == pytest.approx(parabola.length(), rel=1e-14)
+    cusp = fb.Bezier([[0, 0], [1, 1], [0, 1], [1, 0]]).split(0.9)[0]
+    assert cusp.length() == pytest.approx((2**1.5 + 1.64**1.5 - 2) / 2, rel=1e-12)
+    assert fb.Bezier([[1, 2]]).length() == 0
+    assert fb.Bezier([[0, 0], [3e200, 4e200]]).length() == pytest.approx(5e200)
+
+
+def test_the_length_of_a_closed_spline():
+    angle = np.linspace(0, 2 * np.pi, 101)
+    points = np.c_[np.cos(angle), np.sin(angle)]
+    circle = fb.interpolate(fb.chord_length(points), points, k=5, bc="periodic")
+    assert fb.arc_length(circle) == pytest.approx(2 * np.pi, rel=1e-10)
+    assert fb.arc_length(circle, -0.25, 2) == pytest.approx(4.5 * np.pi, rel=1e-10)
+
+
+def test_chord_length():
+    assert fb.chord_length([[0, 0], [3, 4], [3, 4], [3, 9]]).tolist() == [0, 0.5, 0.5, 1]
+    assert fb.chord_length([0, 1e-300j, 4e-300j]) == pytest.approx([0, 0.25, 1])
+
+
+@pytest.mark.parametrize(
+    ("act", "message"),
+    [
+        (lambda: fb.Bezier([]), "from 1 to"),
+        (lambda: fb.Bezier([[0, 1], [np.nan, 2]]), r"points\[1, 0\] is nan"),
+        (lambda: fb.Bezier([0, 1]).split(1.5), "from 0 to 1"),
+        (lambda: fb.Bezier([0, 1]).length(0, np.inf), "b must be finite"),
+        (lambda: fb.chord_length([[1, 2]]), "two or more"),
+        (lambda: fb.chord_length([[1, 2], [1, 2]]), "coincide"),
+    ],
+)
+def test_bad_input(act, message):
+    with pytest.raises(ValueError, match=message):
+        act()
