@@ -5,6 +5,7 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.dense import Combination, DenseBasis
 from fastbspline.bases.features import ArctanBasis, LinearBasis, RadialBasis, ReLUBasis
 from fastbspline.bases.fourier import FourierBasis
+from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis
 from fastbspline.bases.polynomial import (
     BernsteinBasis,
     LegendreBasis,
@@ -25,5 +26,7 @@ __all__ = [
     "MonomialBasis",
     "RadialBasis",
     "ReLUBasis",
+    "RecurrenceBasis",
+    "TransformedBasis",
     "TruncatedPowerBasis",
 ]

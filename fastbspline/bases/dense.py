@@ -218,6 +218,13 @@ def owned(values: ArrayLike, name: str, ndims: tuple[int, ...], *, empty: bool =
     return array
 
 
+def centred(x: Floats, interval: Floats) -> Floats:
+    """x with `interval` mapped to (-1, 1), exactly at the ends."""
+    lo, hi = interval
+    u: Floats = ((x - lo) - (hi - x)) / (hi - lo)
+    return u
+
+
 def interval_round(places: Floats) -> tuple[float, float]:
     """The range of `places` and one mean spacing more each way, so that none is at an end."""
     places = np.unique(places) if len(places) else np.zeros(1)

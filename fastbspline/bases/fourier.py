@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases.dense import DenseBasis, Orders
+from fastbspline.bases.dense import DenseBasis, Orders, centred
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
@@ -31,8 +31,7 @@ class FourierBasis(DenseBasis):
         return self._size // 2
 
     def _fill(self, x: Floats, nu: Orders, out: Floats) -> None:
-        (lo, hi), (order,) = self._box[0], nu
-        turns = ((x[0] - lo) - (hi - x[0])) / (2 * (hi - lo))
+        turns, (order,) = centred(x[0], self._box[0]) / 2, nu
         # Rotating by a product is several times faster than a sine, and no less exact: either
         # way, harmonic j carries j times the rounding of the angle.
         rotation = np.exp(2j * np.pi * (turns - np.rint(turns)))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.bases.dense import DenseBasis, Orders, interval_round, owned
+from fastbspline.bases.dense import DenseBasis, Orders, centred, interval_round, owned
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 from fastbspline.splines.knots import as_degree
@@ -47,8 +47,7 @@ class LegendreBasis(_Polynomials):
     __slots__ = ()
 
     def _fill(self, x: Floats, nu: Orders, out: Floats) -> None:
-        (lo, hi), (order,) = self._box[0], nu
-        u, scale = ((x[0] - lo) - (hi - x[0])) / (hi - lo), 2 / (hi - lo)
+        u, scale, (order,) = centred(x[0], self._box[0]), 2 / np.ptp(self._box), nu
         out[:order] = 0
         if order > self.degree:
             return

@@ -61,22 +61,23 @@ def as_box(domain: ArrayLike) -> Floats:
 
 
 def adapt(
-    integrand: Integrand, box: Floats, breaks: Sequence[Floats] = (), floor: float = 0.0
+    integrand: Integrand, box: Floats, breaks: Sequence[Floats] = (), noise: float = 0.0
 ) -> Quadrature:
     """A rule on `box` for each column of `integrand`. It warns if there is none within reach.
 
     `breaks` holds, for each axis, the places where the integrand is known not to be smooth.
-    Errors are judged against the integral of a column's magnitude, plus `floor`.
+    Errors are judged against the integral of a column's magnitude. `noise` is the share of that
+    which rounding leaves uncertain, if the caller knows it to be large.
     """
     cells = _first_cells(box, breaks)
     errors, sizes = _estimate(integrand, box, cells)
     # Far from the origin, the rounding of the nodes themselves limits any rule.
     grain = float((np.spacing(np.abs(box).max(axis=1)) / (box[:, 1] - box[:, 0])).max())
-    aim, accepted = max(_AIM, grain), max(_ACCEPTED, 100 * grain)
+    aim, accepted = max(_AIM, grain), max(_ACCEPTED, 100 * grain, 100 * noise)
     most = 4 * len(cells) + _MOST_POINTS // (2 * _points_a_cell(len(box)))
     best, count_at_best = np.inf, len(cells)
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
-        shares = (errors / np.maximum(sizes.sum(axis=0) + floor, 1e-300)).max(axis=2, initial=0)
+        shares = (errors / np.maximum(sizes.sum(axis=0), 1e-300)).max(axis=2, initial=0)
         error = float(shares.sum())
         if error < best / 2:
             best, count_at_best = error, len(cells)
