@@ -70,7 +70,7 @@ for name, (act, peers) in OPERATIONS.items():
         # FITPACK sorts its roots in quadratic time, and BSpline searches its knots one by one.
         slow = knots > 20 and name in ("roots", "integrate 10^4 ranges")
         entrants = {"SciPy PPoly": peers["SciPy PPoly"]} if slow else peers
-        add(f"calculus: {name}, {knots:,} knots", 1, operation, entrants, knots=knots, act=act)
+        add(f"calculus: {name}, {knots} knots", 1, operation, entrants, knots=knots, act=act)
 
 
 def curve(rng, n, degree=3, ndim=2):

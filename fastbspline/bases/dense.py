@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fastbspline.bases.base import Basis
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, require_finite
+from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, freeze, require_finite
 from fastbspline.splines.quadrature import adapt, as_box
 
 #: The order of the derivative along each axis.
@@ -164,7 +164,7 @@ class Combination:
 
     def __init__(self, basis: DenseBasis, coef: ArrayLike) -> None:
         self._basis, self._coef = basis, basis._checked_coef(coef)
-        self._coef.setflags(write=False)
+        freeze(self._coef)
 
     @property
     def basis(self) -> DenseBasis:
@@ -214,7 +214,7 @@ def owned(values: ArrayLike, name: str, ndims: tuple[int, ...], *, empty: bool =
             f"but has shape {array.shape}."
         )
     require_finite(array, name)
-    array.setflags(write=False)
+    freeze(array)
     return array
 
 

@@ -104,6 +104,16 @@ def _jumps_after(t: Floats, c: Floats, k: int, span: int, noise: float) -> bool:
     return bool(abs(c[following - k] - c[span]) > 4 * noise)
 
 
+@inlined
+def _drop_repeats(roots: FloatsOut, count: int) -> int:
+    """Roots in pieces a few ulps long can round to the same float."""
+    kept = min(count, 1)
+    for i in range(1, count):
+        roots[kept] = roots[i]
+        kept += roots[i] > roots[kept - 1]
+    return kept
+
+
 @kernel
 def find_roots(t: Floats, c: Floats, k: int, y: float, work: FloatsOut, roots: FloatsOut) -> int:
     """Find where the spline equals y, in ascending order, and return the count.
@@ -158,4 +168,4 @@ def find_roots(t: Floats, c: Floats, k: int, y: float, work: FloatsOut, roots: F
                 roots[count - 1] = right if u == 1 else min(left + u * (right - left), right)
                 state, best = _TOUCHING, abs(exact)
         joined = not jumps
-    return count
+    return _drop_repeats(roots, count)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, require_finite
+from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, freeze, require_finite
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.curves import arc_length
 from fastbspline.splines.knots import MAX_DEGREE, Knots, as_degree
@@ -114,8 +114,8 @@ class BezierPieces(Sequence[Bezier]):
     __slots__ = ("_breaks", "_points")
 
     def __init__(self, breaks: Floats, points: Numbers) -> None:
-        breaks.setflags(write=False)
-        points.setflags(write=False)
+        freeze(breaks)
+        freeze(points)
         self._breaks, self._points = breaks, points
 
     @property

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.kernels.roots import find_roots
+from fastbspline.kernels.scan import LARGEST
 from fastbspline.kernels.search import wrap_points
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.splines import refinement
 from fastbspline.splines.arrays import (
     FLOAT,
@@ -26,6 +27,8 @@ from fastbspline.splines.refinement import Parts, require_moderate
 
 if TYPE_CHECKING:
     from fastbspline.splines.bezier import BezierPieces
+
+_REAL = (float, int)
 
 
 class Calculus:
@@ -90,11 +93,15 @@ class Calculus:
         >>> line.integrate(0, [3, 5])
         array([ 7.5, 15.5])
         """
+        knots, c = self._knots, self._c
+        if (integrals := getattr(self, "_integrals", None)) is None:
+            self._integrals = integrals = Integrals(knots, c)
+        if isinstance(a, _REAL) and isinstance(b, _REAL) and c.ndim == 1 and c.dtype is FLOAT:
+            lo, hi = knots.lo, knots.hi
+            if lo <= a <= hi and lo <= b <= hi:
+                return integrals.of_one(a, b)
         limits = paired_limits(a, b)
-        if not hasattr(self, "_integrals"):
-            self._integrals = Integrals(self._knots, self._c)
-        areas = self._integrals.between(limits.reshape(-1, 2), self._rows)
-        c, ndim = self._c, limits.ndim - 1
+        areas, ndim = integrals.between(limits.reshape(-1, 2), self._rows), limits.ndim - 1
         areas = areas.view(c.dtype).reshape(limits.shape[:-1] + c.shape[1:])
         if self._axis:
             return np.moveaxis(areas, range(ndim, ndim + self._axis), range(self._axis))
@@ -120,20 +127,15 @@ class Calculus:
         >>> BSpline([0, 0, 1, 2, 2], [0, 4, 0], k=1).solve(1)
         array([0.25, 1.75])
         """
-        knots, c, level = self._knots, self._c, as_numbers(y, "y")
+        knots, c = self._knots, self._c
         if c.ndim > 1 or c.dtype != FLOAT:
             raise ValueError(
                 f"roots need a real scalar spline, but c has shape {c.shape} and dtype {c.dtype}. "
                 "Take one part, as in s.with_coefficients(s.c[:, 0]) or (s.c.real)."
             )
-        if level.ndim:
-            raise ValueError(f"y must be one number, but has shape {level.shape}. Solve for each.")
-        require_finite(level, "y")
-        c, k = knots.pad(c), knots.k
+        c, k, level = knots.pad(c), knots.k, _as_level(y)
         work, roots = np.empty((k + 2) * (k + 1)), np.empty((k + 2) * (len(c) - k))
-        roots = roots[: find_roots(knots.padded, c, k, level.item(), work, roots)]
-        # Roots in pieces a few ulps long can round to the same float.
-        return np.concatenate([roots[:1], roots[1:][roots[1:] > roots[:-1]]])
+        return roots[: unchecked(find_roots)(knots.padded, c, k, level, work, roots)].copy()
 
     def insert_knot(self, x: ArrayLike, m: int = 1) -> Self:
         """The same function with m more knots at x, or at each x, in the domain.
@@ -230,8 +232,6 @@ class Calculus:
 
 def paired_limits(a: ArrayLike, b: ArrayLike) -> Floats:
     """a and b, broadcast and side by side along a last axis."""
-    if isinstance(a, float) and isinstance(b, float):
-        return np.array((a, b))
     a, b = as_numbers(a, "a"), as_numbers(b, "b")
     try:
         limits = np.empty((*np.broadcast(a, b).shape, 2))
@@ -241,6 +241,16 @@ def paired_limits(a: ArrayLike, b: ArrayLike) -> Floats:
         ) from None
     limits[..., 0], limits[..., 1] = a, b
     return limits
+
+
+def _as_level(y: float) -> float:
+    if isinstance(y, _REAL) and abs(y) <= LARGEST:
+        return float(y)
+    level = as_numbers(y, "y")
+    if level.ndim:
+        raise ValueError(f"y must be one number, but has shape {level.shape}. Solve for each.")
+    require_finite(level, "y")
+    return float(level)
 
 
 def _as_scalar(other: object) -> complex | None:

@@ -3,6 +3,7 @@
 Coefficients run along their first axis here. None of these functions changes its arguments.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ from fastbspline.kernels.calculus import accumulate, difference, integrator, pie
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.kernels.scan import first_outside
 from fastbspline.kernels.search import wrap_points
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import Numbers, flat
@@ -72,17 +73,31 @@ def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
     )
 
 
+@functools.cache
+def _loops(k: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    degree = constant_degree(k)
+    return unchecked(piece_summer(degree)), unchecked(integrator(degree))
+
+
 class Integrals:
     """The integrals of one spline. After one pass over its pieces, each takes O(log n)."""
 
-    __slots__ = ("_c", "_knots", "_sums", "_width")
+    __slots__ = ("_c", "_integrate", "_knots", "_sums", "_width")
 
     def __init__(self, knots: Knots, c: Numbers) -> None:
+        t, k = knots.padded, knots.k
         self._knots, self._c = knots, flat(knots.pad(c))
-        size = len(knots.padded) - knots.k - 1
-        self._width = len(self._c) // size
-        self._sums = np.empty(2 * (size - knots.k) * self._width)
-        piece_summer(constant_degree(knots.k))(knots.padded, self._c, knots.k, self._sums)
+        self._width = len(self._c) // (len(t) - k - 1)
+        self._sums = np.empty(2 * (len(t) - 2 * k - 1) * self._width)
+        sum_pieces, self._integrate = _loops(k)
+        sum_pieces(t, self._c, k, self._sums)
+
+    def of_one(self, a: float, b: float) -> float:
+        """One integral, inside the domain of a real scalar spline."""
+        # The kernel has read a pair of limits before it writes their integral.
+        pair = np.array((a, b), float)
+        self._integrate(self._knots.padded, self._c, self._knots.k, self._sums, pair, pair)
+        return pair.item(0)
 
     def between(self, limits: Floats, evaluate: Callable[[Floats, int], Floats]) -> Floats:
         """One row of floats for each row (a, b). `evaluate` gives such rows of the spline."""
@@ -109,11 +124,11 @@ class Integrals:
     def _of_pieces(self, limits: Floats) -> Floats:
         knots, width = self._knots, self._width
         require_memory(len(limits) * width, "the result", "Take fewer limits at a time.")
-        areas, integrate = np.empty((len(limits), width)), integrator(constant_degree(knots.k))
+        areas = np.empty((len(limits), width))
 
         def fill(start: int, stop: int) -> None:
             pairs, out = limits[start:stop].ravel(), areas[start:stop].ravel()
-            integrate(knots.padded, self._c, knots.k, self._sums, pairs, out)
+            self._integrate(knots.padded, self._c, knots.k, self._sums, pairs, out)
 
         run_sliced(fill, len(limits), 20 + width * (knots.k + 1) ** 2)
         return areas

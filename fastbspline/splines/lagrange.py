@@ -16,6 +16,7 @@ from fastbspline.splines.arrays import (
     as_numbers,
     as_vector,
     flat,
+    freeze,
     require_finite,
 )
 from fastbspline.splines.quadrature import as_box
@@ -64,7 +65,7 @@ class Lagrange:
         self._adopt(values)
 
     def _adopt(self, y: Numbers) -> None:
-        y.setflags(write=False)
+        freeze(y)
         self._y = y
         self._slope: Self | None = None
 
@@ -190,7 +191,7 @@ def _checked_nodes(given: ArrayLike) -> Floats:
             f"x must not repeat a node, but x[{first}] and x[{second}] are both {x[first]}. "
             "Remove one, or use fit for noisy data."
         )
-    x.setflags(write=False)
+    freeze(x)
     return x
 
 
