@@ -67,8 +67,8 @@ OPERATIONS = {
 }
 for name, (act, peers) in OPERATIONS.items():
     for knots in (20, 10**5):
-        # FITPACK sorts its roots in quadratic time, and BSpline searches its knots one by one.
-        slow = knots > 20 and name in ("roots", "integrate 10^4 ranges")
+        # BSpline searches its knots one by one, so that is too slow to enter for many limits.
+        slow = knots > 20 and name == "integrate 10^4 ranges"
         entrants = {"SciPy PPoly": peers["SciPy PPoly"]} if slow else peers
         add(f"calculus: {name}, {knots} knots", 1, operation, entrants, knots=knots, act=act)
 

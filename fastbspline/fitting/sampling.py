@@ -22,6 +22,9 @@ def values_at(f: Function, x: Floats, name: str) -> Numbers:
     values = as_numbers(_call(f, x) if callable(f) else f, name, allow_complex=True)
     if not values.ndim:
         return np.full(len(x), values)
+    if callable(f) and values.shape == x.shape == (len(x), 1):
+        # A function such as np.sin keeps the one column of its points, but is still a scalar.
+        return values[:, 0]
     if len(values) != len(x):
         raise ValueError(
             f"{name} must give one value for each of {len(x)} points along axis 0, but gave "

@@ -73,7 +73,7 @@ def rewrite(
         old, new = 0, half
         work[0] = 1.0
         for step in range(degree):
-            for i in range(half):
+            for i in range(max(step - k, 0) * order, (min(step + 1, skips) + 1) * order):
                 write(work, new, i, 0.0)
             for b in range(max(step - k, 0), min(step, skips) + 1):
                 used, source, target = step - b, old + b * order, new + b * order

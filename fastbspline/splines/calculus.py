@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.kernels.roots import find_roots
+from fastbspline.kernels.layout import constant_degree
+from fastbspline.kernels.roots import root_finder
 from fastbspline.kernels.scan import LARGEST
 from fastbspline.kernels.search import wrap_points
 from fastbspline.runtime.compile import Floats, unchecked
@@ -135,7 +136,8 @@ class Calculus:
             )
         c, k, level = knots.pad(c), knots.k, _as_level(y)
         work, roots = np.empty((k + 2) * (k + 1)), np.empty((k + 2) * (len(c) - k))
-        return roots[: unchecked(find_roots)(knots.padded, c, k, level, work, roots)].copy()
+        find_roots = unchecked(root_finder(constant_degree(k)))
+        return roots[: find_roots(knots.padded, c, k, level, work, roots)].copy()
 
     def insert_knot(self, x: ArrayLike, m: int = 1) -> Self:
         """The same function with m more knots at x, or at each x, in the domain.

@@ -95,7 +95,7 @@ class Integrals:
     def of_one(self, a: float, b: float) -> float:
         """One integral, inside the domain of a real scalar spline."""
         # The kernel has read a pair of limits before it writes their integral.
-        pair = np.array((a, b), float)
+        pair: Floats = np.array((a, b), float)
         self._integrate(self._knots.padded, self._c, self._knots.k, self._sums, pair, pair)
         return pair.item(0)
 

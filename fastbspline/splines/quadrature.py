@@ -69,20 +69,42 @@ def adapt(
     Errors are judged against the integral of a column's magnitude. `noise` is the share of that
     which rounding leaves uncertain, if the caller knows it to be large.
     """
-    cells = _first_cells(box, breaks)
-    errors, sizes = _estimate(integrand, box, cells)
     # Far from the origin, the rounding of the nodes themselves limits any rule.
     grain = float((np.spacing(np.abs(box).max(axis=1)) / (box[:, 1] - box[:, 0])).max())
     aim, accepted = max(_AIM, grain), max(_ACCEPTED, 100 * grain, 100 * noise)
+    with np.errstate(over="ignore", invalid="ignore"):
+        cells, shares = _refine(integrand, box, _first_cells(box, breaks), aim, accepted)
+    if not (converged := bool(shares.sum() <= accepted)):
+        warnings.warn(
+            f"the quadrature did not converge: its relative error is about {shares.sum():.1e}, "
+            f"most of all near {_worst_place(cells, shares)}. The integrand may be singular, noisy "
+            "or rapidly oscillating there. Narrow the domain, or use InnerProduct.sampled with "
+            "nodes and weights of your own.",
+            QuadratureWarning,
+            stacklevel=4,
+        )
+    cells = cells[np.lexsort(cells[:, ::-1, 0].T)]
+    points, weights = _place(box, cells)
+    return Quadrature(points.reshape(-1, len(box)), weights.ravel(), cells, converged)
+
+
+def _refine(
+    integrand: Integrand, box: Floats, cells: Floats, aim: float, accepted: float
+) -> tuple[Floats, Floats]:
+    """Halve the worst cells while that helps. Also gives each one's relative error on each axis."""
+    errors, sizes = _estimate(integrand, box, cells)
+    if not np.isfinite(errors).all():
+        raise ValueError(
+            f"the integrand overflows near {_worst_place(cells, errors)}. Rescale it, or x."
+        )
     most = 4 * len(cells) + _MOST_POINTS // (2 * _points_a_cell(len(box)))
     best, count_at_best = np.inf, len(cells)
-    for rounds_left in range(_MOST_ROUNDS, -1, -1):
-        shares = (errors / np.maximum(sizes.sum(axis=0), 1e-300)).max(axis=2, initial=0)
-        error = float(shares.sum())
-        if error < best / 2:
+    for _ in range(_MOST_ROUNDS):
+        shares = _shares(errors, sizes)
+        if (error := shares.sum()) < best / 2:
             best, count_at_best = error, len(cells)
-        is_noise = error <= accepted and len(cells) > 3 * count_at_best
-        if error <= aim or is_noise or not rounds_left:
+        # An error that three times the cells have not halved is the integrand's own noise.
+        if error <= aim or (error <= accepted and len(cells) > 3 * count_at_best):
             break
         shares[~_can_halve(cells)] = 0
         worst = shares.max(axis=1)
@@ -91,26 +113,23 @@ def adapt(
             break
         halves = _halve(cells[split], shares[split].argmax(axis=1))
         new = (halves, *_estimate(integrand, box, halves))
+        if not np.isfinite(new[1]).all():
+            break
         cells, errors, sizes = (
             np.concatenate([old[~split], added])
             for old, added in zip((cells, errors, sizes), new, strict=True)
         )
-    if not error <= accepted:
-        _warn(error, cells[errors.max(axis=(1, 2)).argmax()])
-    cells = cells[np.lexsort(cells[:, ::-1, 0].T)]
-    points, weights = _place(box, cells)
-    return Quadrature(points.reshape(-1, len(box)), weights.ravel(), cells, error <= accepted)
+    return cells, _shares(errors, sizes)
 
 
-def _warn(error: float, cell: Floats) -> None:
-    near = ", ".join(f"{x:.6g}" for x in cell.mean(axis=1))
-    warnings.warn(
-        f"the quadrature did not converge: its relative error is about {error:.1e}, most of all "
-        f"near x = {near}. The integrand may be singular, noisy or rapidly oscillating there. "
-        "Narrow the domain, or use InnerProduct.sampled with nodes and weights of your own.",
-        QuadratureWarning,
-        stacklevel=4,
-    )
+def _shares(errors: Floats, sizes: Floats) -> Floats:
+    shares: Floats = (errors / np.maximum(sizes.sum(axis=0), 1e-300)).max(axis=2, initial=0)
+    return shares
+
+
+def _worst_place(cells: Floats, errors: Floats) -> str:
+    cell = cells[errors.reshape(len(cells), -1).max(axis=1).argmax()]
+    return "x = " + ", ".join(f"{x:.6g}" for x in cell.mean(axis=1))
 
 
 def _points_a_cell(ndim: int) -> int:
@@ -122,10 +141,10 @@ def _first_cells(box: Floats, breaks: Sequence[Floats]) -> Floats:
     edges = [np.linspace(lo, hi, _FIRST_CELLS.get(len(box), 1) + 1) for lo, hi in box]
     for axis, known in enumerate(breaks):
         inside = known[(known > box[axis, 0]) & (known < box[axis, 1])]
-        many = len(inside) and np.diff(
-            np.r_[box[axis, 0], np.sort(inside), box[axis, 1]]
-        ).max() <= (2 * (edges[axis][1] - edges[axis][0]))
-        edges[axis] = np.append(box[axis] if many else edges[axis], inside)
+        gaps = np.diff(np.sort(np.append(inside, box[axis])))
+        if gaps.max() < 2 * (edges[axis][1] - edges[axis][0]) and len(inside):
+            edges[axis] = box[axis]
+        edges[axis] = np.append(edges[axis], inside)
     edges = [np.unique(edge) for edge in edges]
     counts = [len(edge) - 1 for edge in edges]
     require_memory(

@@ -14,12 +14,23 @@ from fastbspline.splines.knots import Knots, Rule, as_degree, require_knot_count
 
 Parts = tuple[Knots, Numbers]
 
+# Several seconds for one piece, in a loop that cannot be interrupted.
+_MOST_STEPS = 1e10
+
 
 def require_moderate(c: Numbers, result: str) -> Numbers:
     """c, unless it has overflowed."""
     if first_outside(flat(c), -LARGEST, LARGEST, False) >= 0:
         raise ValueError(f"the coefficients of {result} overflow. Rescale x or the values.")
     return c
+
+
+def _require_feasible(steps: float, p: int, q: int) -> None:
+    if steps > _MOST_STEPS:
+        raise ValueError(
+            f"this operation on degrees {p} and {q} takes about {steps:.0e} steps for each piece. "
+            "Use lower degrees, or a Bezier for a single piece."
+        )
 
 
 def _room_for(count: int, like: Numbers) -> Numbers:
@@ -40,6 +51,7 @@ def _common_knots(first: Knots, second: Knots, k: int) -> Floats:
 def _rewritten(
     knots: Knots, c: Numbers, tau: Floats, k: int, out: Numbers | None = None
 ) -> Numbers:
+    _require_feasible((knots.k + 1) ** 2 * (k - knots.k + 1) * k / 2, knots.k, k)
     out = _room_for(len(tau) - k - 1, c) if out is None else out
     work = np.empty(2 * (k - knots.k + 1) * (knots.k + 1))
     loops.rewrite(knots.t, flat(c), knots.k, tau, k, work, flat(out))
@@ -104,6 +116,7 @@ def multiply(first: Knots, c: Numbers, second: Knots, d: Numbers) -> Parts:
     """The product of two splines with one domain and rule, whose values broadcast."""
     k = as_degree(first.k + second.k)
     tau = _common_knots(first, second, k)
+    _require_feasible(((first.k + 1) * (second.k + 1)) ** 2 * k / 2, first.k, second.k)
     if first.k < second.k:
         first, c, second, d = second, d, first, c
     c, d = first.pad(c), second.pad(d)
@@ -114,7 +127,6 @@ def multiply(first: Knots, c: Numbers, second: Knots, d: Numbers) -> Parts:
         shape += (4,)
     c, d = (np.ascontiguousarray(np.broadcast_to(v, (len(v), *shape))) for v in (c, d))
     room = 2 * (first.k + 1) * (second.k + 1) ** 2
-    require_memory(room, "the product", "Use lower degrees.")
     out = _room_for(len(tau) - k - 1, c)
     loops.multiply(
         first.padded,

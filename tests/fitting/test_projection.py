@@ -144,6 +144,8 @@ def test_quadrature_tells_when_it_fails():
     assert not best.converged
     with pytest.warns(fb.QuadratureWarning, match="did not converge"):
         fb.InnerProduct(UNIT)(lambda x: 1 / x, 1)
+    with pytest.warns(fb.QuadratureWarning, match="did not converge"):
+        fb.InnerProduct(UNIT).norm(lambda x: x**-2)
 
 
 def test_rounding_noise_is_no_failure():
@@ -164,6 +166,13 @@ def test_a_tensor_basis():
     best = fb.project(lambda p: np.exp(p[:, 0]) * np.sin(3 * p[:, 1]), fb.TensorBasis(axis, axis))
     factors = [fb.project(f, axis).coef for f in (np.exp, lambda y: np.sin(3 * y))]
     assert_close(best.coef, np.kron(*factors), 1e-12)
+
+
+@each_basis
+def test_fit_is_projection_on_the_data(basis):
+    result = fb.fit(SITES, spiral(SITES), basis, weights=1 + SITES)
+    assert_close(result.coef, fb.project(spiral, basis, INNERS["sampled"]).coef, 1e-10)
+    assert fb.project(np.exp, basis).coef.shape == (basis.size,)
 
 
 def test_the_second_argument_is_conjugated():
@@ -226,6 +235,7 @@ def test_dependent_bases_are_named(act, basis, inner, message):
         (lambda: fb.InnerProduct.sampled([4, 5]).norm([1, np.nan]), r"x = 5.0 \(point 1\)"),
         (lambda: fb.InnerProduct((-1, 1), np.sin).norm(np.cos), "negative, but is"),
         (lambda: fb.InnerProduct(UNIT).norm(lambda x: [x, x]), "one value for each"),
+        (lambda: bases.MonomialBasis(200, (0, 1000)).gram(), "overflows near x"),
         (lambda: fb.InnerProduct((0, np.inf)), "finite ends"),
         (lambda: fb.InnerProduct.sampled([1, 2], [0, 0]), "all be zero"),
         (lambda: fb.project(np.sin, BASES[-2], fb.InnerProduct((0, 2))), "outside the domain"),

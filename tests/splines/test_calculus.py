@@ -232,6 +232,7 @@ def test_numbers_as_operands(rng):
         (lambda s: fb.BSpline(s.t * 1e-200, s.c, 3).derivative(2), "overflow"),
         (lambda s: s.derivative(-1), "nu must be 0 or more"),
         (lambda s: s.elevate_degree(5000), "at most 2000"),
+        (lambda s: s.elevate_degree(200) * s.elevate_degree(200), "steps for each piece"),
         (lambda s: s.insert_knot(np.nan), "must be finite"),
         (lambda s: s.roots(), "real scalar spline"),
     ],

@@ -19,7 +19,7 @@ def test_against_scipy(rng, spacing, k):
     assert_close(s.solve(y), expected, 1e-9)
 
 
-@given(seeds, st.sampled_from([2, 3, 7, 12, 40]))
+@given(seeds, st.sampled_from([2, 3, 7, 12, 40, 110]))
 def test_every_change_of_sign_is_found(rng, k):
     t = knots("random", k, rng, 5)
     s = fb.BSpline(t, rng.normal(size=len(t) - k - 1), k).to_scipy()
