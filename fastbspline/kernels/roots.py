@@ -15,7 +15,7 @@ from fastbspline.kernels.refinement import bezier_form
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 _EPS = float(np.finfo(float).eps)
-_MOST_STEPS = 100
+_BLIND_STEPS, _MOST_STEPS = 2, 100
 # Up to this degree, binomials and powers are far from the limits of a float.
 _PLAIN_DEGREE = 100
 # What the last point looked at belongs to: no root, a lone root, or an interval of roots.
@@ -68,6 +68,11 @@ def _crossing(b: Floats, k: int, lo: float, hi: float, at_lo: float, at_hi: floa
     # At least half the second derivative, so a step leaves an error below bend step^2 / slope.
     bend, side = k * (k - 1) * (most - least), if_less(at_lo, 0.0, -1.0, 1.0)
     u, last_step = min(lo + (hi - lo) * (at_lo / (at_lo - at_hi)), hi), 2 * (hi - lo)
+    # Nearly every root needs these steps, and without tests they cost no mispredicted branch.
+    for _ in range(_BLIND_STEPS):
+        low, high = _last_pair(b, k, u)
+        ahead = u - multiply_add(u, high - low, low) / (k * (high - low))
+        u = if_less(lo, ahead, if_less(ahead, hi, ahead, u), u)
     for _ in range(_MOST_STEPS):
         low, high = _last_pair(b, k, u)
         value, slope = (1 - u) * low + u * high, k * (high - low)
@@ -109,6 +114,16 @@ def _turning_points(k: int, levels: FloatsOut, turns: FloatsOut) -> int:
             lo, at_lo = hi, at_hi
         count = found
     return count
+
+
+@inlined
+def _crosses_once(b: Floats, k: int, noise: float) -> bool:
+    """Whether the Bezier points clearly change sign just once. Then so does the polynomial."""
+    changes, clear = 0, abs(read(b, k, 0)) > noise
+    for i in range(k):
+        changes += (read(b, i, 0) < 0) != (read(b, i, 1) < 0)
+        clear &= abs(read(b, i, 0)) > noise
+    return bool(clear & (changes == 1))
 
 
 @inlined
@@ -156,7 +171,7 @@ def _search_piece(
     """Walk from turning point to turning point of the Bezier piece in work[:k + 1]."""
     (left, right), (count, state, best, value) = ends, progress
     turns = work[(k + 1) * (k + 1) :]
-    last, u = _turning_points(k, work, turns), 0.0
+    last, u = 0 if _crosses_once(work, k, noise) else _turning_points(k, work, turns), 0.0
     for node in range(0 if joins[0] else -1, last + 1):
         before, at_before = u, value
         if 0 <= node < last:

@@ -23,6 +23,7 @@ from fastbspline.splines.arrays import (
     numeric,
     require_finite,
 )
+from fastbspline.splines.calculus import Calculus
 from fastbspline.splines.evaluation import (
     Evaluator,
     Tables,
@@ -47,7 +48,7 @@ _CONVERTED = 2**15
 _SMALL = partial_cost(0)
 
 
-class BSpline:
+class BSpline(Calculus):
     """The spline ``sum_i c[i] B_i(x)``, with B-splines of degree k on the knots t.
 
     Parameters

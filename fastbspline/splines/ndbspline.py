@@ -15,6 +15,7 @@ from fastbspline.splines import conversion
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, freeze, require_finite
 from fastbspline.splines.axes import Axes, as_orders, as_points, axis_list, naming_axis, per_axis
 from fastbspline.splines.knots import Extrapolate, Rule
+from fastbspline.splines.nd_calculus import NdCalculus
 from fastbspline.splines.on_grid import evaluate_on_grid
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
 
@@ -26,7 +27,7 @@ _NO_GRADIENT = np.empty(0)
 _CONVERTED = 2**14
 
 
-class NdBSpline:
+class NdBSpline(NdCalculus):
     """The spline ``sum c[i, j, ...] B_i(x_0) B_j(x_1) ...``, in 1 to 8 dimensions.
 
     Parameters
