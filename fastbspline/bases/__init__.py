@@ -7,6 +7,7 @@ from fastbspline.bases.dense import Combination, DenseBasis
 from fastbspline.bases.features import ArctanBasis, LinearBasis, RadialBasis, ReLUBasis
 from fastbspline.bases.fourier import FourierBasis
 from fastbspline.bases.natural import NaturalBasis
+from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis
 from fastbspline.bases.polynomial import (
     BernsteinBasis,
     LegendreBasis,
@@ -29,5 +30,7 @@ __all__ = [
     "NaturalBasis",
     "RadialBasis",
     "ReLUBasis",
+    "RecurrenceBasis",
+    "TransformedBasis",
     "TruncatedPowerBasis",
 ]
