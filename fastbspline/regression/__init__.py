@@ -1,0 +1,28 @@
+"""scikit-learn estimators on bases and kernels. They need the extra ``regression``.
+
+The probabilistic ones are one model: for each output, ``y ~ N(offset, noise (I + gain K))``, where
+K is the Gram matrix of the rows' features or a kernel matrix, and ``gain * noise`` is the prior
+variance. Each estimator chooses K, and all predict from one `Posterior`.
+"""
+
+from fastbspline.regression.bayesian import BayesianRegression
+from fastbspline.regression.covariance import Kernel, Linear, Polynomial
+from fastbspline.regression.dual import DualRegression
+from fastbspline.regression.gaussian_process import GaussianProcessRegression
+from fastbspline.regression.network import ProjectionNetwork
+from fastbspline.regression.sparse import RelevanceVectorRegression, SparseRegression
+from fastbspline.regression.stationary import RBF, Matern
+
+__all__ = [
+    "RBF",
+    "BayesianRegression",
+    "DualRegression",
+    "GaussianProcessRegression",
+    "Kernel",
+    "Linear",
+    "Matern",
+    "Polynomial",
+    "ProjectionNetwork",
+    "RelevanceVectorRegression",
+    "SparseRegression",
+]

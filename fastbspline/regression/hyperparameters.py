@@ -1,0 +1,163 @@
+"""Fits a Gaussian process's kernel, amplitudes and noise by marginal likelihood."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fastbspline.regression.covariance import Kernel, mean_variance, with_term_amplitudes
+from fastbspline.regression.evidence import best_noise, log_density, remove_offset
+from fastbspline.regression.progress import Advance
+from fastbspline.regression.scales import means, spreads
+from fastbspline.regression.whitening import Whitening, whiten
+from fastbspline.runtime.compile import Floats
+
+# The most signal for each unit of noise at which a kernel matrix still has digits to spare.
+_GREATEST_GAIN = 1e11
+_FIRST_GAIN = 30.0
+# How far a hyperparameter may go from the data's own scale, and may be carried to more rows.
+_FARTHEST, _FARTHEST_CARRIED = math.log(1e8), math.log(30)
+# Starting lengths, as multiples of the data's spread.
+_REACHES = (2.0, 0.5, 0.1, 0.02)
+_ROWS_TO_EXPLORE, _GROWTH = 160, 3
+
+
+class Tuned(NamedTuple):
+    kernel: Kernel
+    amplitude: Floats
+    noise: Floats
+    iterations: int
+    converged: bool
+
+
+class _Climb(NamedTuple):
+    log_evidence: float
+    point: Floats
+    iterations: int
+    converged: bool
+
+
+class _Fit(NamedTuple):
+    whitening: Whitening
+    gain: Floats
+    noise: Floats
+    residuals: Floats
+    quadratic: Floats
+    log_evidence: float
+
+
+@dataclass(frozen=True)
+class _Surface:
+    """The log evidence of standardised y at a *point*: steps from `kernel.theta`, then one
+    number an output. That is its log gain or, where the noise is given, its log amplitude.
+
+    The kernel is divided by its mean variance. The mean, and noise that is not given, take their
+    best values at each point, so their derivatives vanish.
+    """
+
+    kernel: Kernel
+    X: Floats
+    y: Floats
+    noise: Floats | None
+
+    def split(self, point: Floats) -> tuple[Kernel, Floats]:
+        cut = len(point) - self.y.shape[1]
+        return self.kernel.with_theta(self.kernel.theta + point[:cut]), np.exp(point[cut:])
+
+    def fit(self, matrix: Floats, scale: float, levels: Floats) -> _Fit:
+        noise = None if self.noise is None else self.noise + levels / _GREATEST_GAIN
+        gain = levels if noise is None else levels / noise
+        whitening = whiten(matrix, gain / scale)
+        targets, ones = whitening.coordinates(self.y)
+        rest = remove_offset(targets, ones, whitening.shrinkage)[2]
+        residuals = whitening.shrinkage * rest
+        quadratic, rows = (residuals * rest).sum(axis=0), len(rest)
+        noise = best_noise(quadratic, rows, rows) if noise is None else noise
+        density = log_density(rows, whitening.log_det, quadratic, noise).sum()
+        return _Fit(whitening, gain, noise, residuals, quadratic, float(density))
+
+    def at(self, point: Floats) -> _Fit:
+        kernel, levels = self.split(point)
+        return self.fit(kernel._matrix(self.X, self.X), mean_variance(kernel, self.X), levels)
+
+    def with_gradient(self, point: Floats) -> tuple[float, Floats]:
+        """With C = I + gain K and a = C^-1 y, dL = gain tr((a a' / noise - C^-1) dK) / 2."""
+        kernel, levels = self.split(point)
+        matrix, pull = kernel._linearize(self.X)
+        scale, rows = mean_variance(kernel, self.X), len(matrix)
+        fit = self.fit(matrix, scale, levels)
+        solved = fit.whitening.from_coordinates(fit.residuals) / np.sqrt(fit.noise)
+        weights, traces = fit.whitening.excess_over_inverse(solved, fit.gain / (2 * scale))
+        by_noise = (fit.quadratic / fit.noise - rows) / 2
+        by_gain = by_noise - ((solved**2).sum(axis=0) - traces) / 2
+        # The scale is the mean of the diagonal, so it moves with the hyperparameters too.
+        weights.flat[:: rows + 1] -= by_gain.sum() / (scale * rows)
+        if self.noise is not None:
+            given = self.noise / fit.noise
+            by_gain = by_gain * given + by_noise * (1 - given)
+        return fit.log_evidence, np.append(pull(weights), by_gain)
+
+
+def tune(
+    kernel: Kernel, X: Floats, y: Floats, noise: Floats | None, max_iter: int, advance: Advance
+) -> Tuned:
+    """Climb from several starts on a few rows, then from the best on ever more of them."""
+    given = with_term_amplitudes(kernel)
+    sized, unit = given._sized_to(X, 1.0), spreads(y)
+    standard, noise = (y - means(y)) / unit, None if noise is None else noise / unit**2
+    levels = np.full(y.shape[1], math.log(_FIRST_GAIN) if noise is None else 0.0)
+    kernels = [*(given._sized_to(X, reach) for reach in _REACHES), given]
+    steps = np.clip([each.theta - sized.theta for each in kernels], -_FARTHEST, _FARTHEST)
+    starts = [np.append(step, levels) for step in np.unique(steps.round(9), axis=0)]
+    # A fixed shuffle: the first rows of sorted or periodic data would be no fair sample.
+    order, best = np.random.default_rng(0).permutation(len(X)), None
+    for rows in _stages(len(X)):
+        surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
+        chosen = starts if best is None else [_best_start(surface, best.point, starts)]
+        climbs = [_climb(surface, start, max_iter, advance, rows == len(X)) for start in chosen]
+        best = max(climbs, key=lambda climb: round(climb.log_evidence, 6))
+    assert best is not None
+    fit, kernel = surface.at(best.point), surface.split(best.point)[0]
+    noise = fit.noise * unit**2
+    amplitude = fit.gain * noise / mean_variance(kernel, X)
+    return Tuned(kernel, amplitude, noise, best.iterations, best.converged)
+
+
+def _stages(rows: int) -> list[int]:
+    return [rows] if rows <= 2 * _ROWS_TO_EXPLORE else [*_stages(rows // _GROWTH), rows]
+
+
+def _best_start(surface: _Surface, carried: Floats, starts: list[Floats]) -> Floats:
+    """More rows can reveal a feature that fewer ignored, or detail that they took for noise."""
+    cut = len(surface.kernel.theta)
+    carried = np.append(carried[:cut].clip(-_FARTHEST_CARRIED, _FARTHEST_CARRIED), carried[cut:])
+    return max([carried, *starts], key=lambda point: surface.at(point).log_evidence)
+
+
+def _climb(
+    surface: _Surface, start: Floats, max_iter: int, advance: Advance, final: bool
+) -> _Climb:
+    rows, outputs = surface.y.shape
+    # In these units the curvature is near 1, which is what the first step assumes.
+    stretch = math.sqrt(rows * outputs) / 2
+
+    def loss(stretched: Floats) -> tuple[float, Floats]:
+        value, gradient = surface.with_gradient(stretched / stretch)
+        advance(1, f"{rows:,} rows, log evidence {value:.2f}")
+        return -value, -gradient / stretch
+
+    limits = np.append(
+        np.full(len(start) - outputs, _FARTHEST), np.full(outputs, math.log(_GREATEST_GAIN))
+    )
+    result = minimize(
+        loss,
+        start * stretch,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-limit, limit) for limit in limits * stretch],
+        options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
+    )
+    # Any other end than the limit on steps means that rounding hides further progress.
+    return _Climb(-float(result.fun), result.x / stretch, result.nit, result.status != 1)

@@ -1,0 +1,105 @@
+"""Checks data and parameters: by scikit-learn's conventions, then by this library's."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastbspline.regression.covariance import Kernel
+from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.memory import require_memory
+from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+
+# Asking for float64 here would turn dates into numbers in silence.
+_UNCONVERTED = {"dtype": "numeric", "ensure_all_finite": False}
+
+
+def as_table(estimator: Any, X: ArrayLike, *, reset: bool, fewest: int = 1) -> Numbers:
+    """X as a 2-D array of its own dtype. Its columns are recorded if `reset`, else checked."""
+    if not reset:
+        check_is_fitted(estimator)
+    table: Numbers = validate_data(
+        estimator, _unmasked(X, "X"), reset=reset, ensure_min_samples=fewest, **_UNCONVERTED
+    )
+    return table
+
+
+def query_points(estimator: Any, X: ArrayLike) -> Floats:
+    """Finite points at which to predict."""
+    return finite(as_table(estimator, X, reset=False), "X")
+
+
+def training_rows(
+    estimator: Any, X: ArrayLike, y: ArrayLike, fewest: int = 2
+) -> tuple[Floats, Floats]:
+    """Finite points, and targets of one or two dimensions. Either may be the caller's own array."""
+    for_points = _UNCONVERTED | {"ensure_min_samples": fewest}
+    for_targets = _UNCONVERTED | {"ensure_2d": False}
+    table, values = validate_data(
+        estimator,
+        _unmasked(X, "X"),
+        _unmasked(y, "y"),
+        validate_separately=(for_points, for_targets),
+    )
+    if len(table) != len(values):
+        raise ValueError(f"X has {len(table)} rows, but y has {len(values)}.")
+    return finite(table, "X"), finite(values, "y")
+
+
+def finite(values: ArrayLike, name: str) -> Floats:
+    """`values` as float64, with an error that names the first NaN or infinity."""
+    array = as_numbers(values, name)
+    require_finite(array, name, "Remove or impute each NaN and infinity.")
+    return array
+
+
+def as_variances(
+    given: ArrayLike | None, name: str, outputs: int, also: float | None = None
+) -> Floats | None:
+    """One variance an output: each positive and finite, or else equal to `also`."""
+    if given is None:
+        return None
+    values = as_numbers(given, name)
+    if values.shape not in ((), (outputs,)):
+        raise ValueError(
+            f"{name} must be one number or one for each of {outputs} outputs, "
+            f"but has shape {values.shape}."
+        )
+    if not (((values > 0) & (values < np.inf)) | (values == also)).all():
+        others = "" if also is None else f", {also}"
+        raise ValueError(
+            f"{name} must be positive and finite{others} or None (to fit it), but is {given!r}."
+        )
+    return np.full(outputs, values)
+
+
+def is_flat(prior: Floats | None) -> bool:
+    """Whether the prior variances ask for maximum likelihood."""
+    if prior is None or not np.isinf(prior).any():
+        return False
+    if not np.isinf(prior).all():
+        raise ValueError(f"prior_variance must be inf for every output or none, but is {prior}.")
+    return True
+
+
+def checked_kernel(kernel: object, X: Floats, matrices: int) -> Kernel:
+    """`kernel`, if it is one, is finite on X, and that many of its matrices fit in memory."""
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            "kernel must be built from Linear, Polynomial, RBF or Matern of "
+            f"fastbspline.regression, but is {kernel!r}."
+        )
+    require_memory(
+        matrices * len(X) ** 2,
+        f"working with the kernel matrix of {len(X):,} rows",
+        "Use a basis model, such as BayesianRegression(basis) or SplineRegressor, or fewer rows.",
+    )
+    with np.errstate(over="ignore"):
+        if not np.isfinite(kernel._diagonal(X) ** 2).all():
+            raise ValueError(f"{kernel!r} overflows float64 on this X. Rescale X.")
+    return kernel
+
+
+def _unmasked(values: ArrayLike, name: str) -> ArrayLike:
+    return as_numbers(values, name) if isinstance(values, np.ma.MaskedArray) else values

@@ -1,0 +1,22 @@
+"""The origin and the unit of each column of raw data."""
+
+import numpy as np
+
+from fastbspline.runtime.compile import Floats
+
+
+def means(columns: Floats) -> Floats:
+    """The mean of each column. That of a constant column is exact, so centring leaves zeros."""
+    result: Floats = columns[0] + (columns - columns[0]).mean(axis=0)
+    return result
+
+
+def spreads(columns: Floats, if_constant: float = 1.0) -> Floats:
+    """The standard deviation of each column."""
+    deviations = (columns - columns[0]).std(axis=0)
+    return np.where(deviations > 0, deviations, if_constant)
+
+
+def divisors(norms: Floats) -> Floats:
+    """`norms`, with 1 for 0."""
+    return np.where(norms > 0, norms, 1.0)

@@ -1,0 +1,156 @@
+"""The sparse optimiser: one prior variance a feature, by marginal likelihood, most of them zero."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from fastbspline.kernels.relevance import CONVERGED, GREATEST_VARIANCE, NEEDS_ROWS, take_steps
+from fastbspline.regression.covariance import squared_norms
+from fastbspline.regression.evidence import fit_variances
+from fastbspline.regression.posterior import Posterior
+from fastbspline.regression.progress import Advance
+from fastbspline.regression.reduction import Reduced
+from fastbspline.regression.scales import divisors
+from fastbspline.runtime.compile import Floats
+
+# A rise in log evidence below this, for each output, is not worth a step.
+_TOLERANCE = 1e-3
+_FEWEST_STEPS_A_ROUND = 40
+# One pass over the features gives this many rows of their Gram matrix at the price of two.
+_ROWS_A_FETCH = 32
+_CHEAP_PRODUCTS = 2**25
+
+
+class Selection(NamedTuple):
+    support: NDArray[np.intp]
+    #: For each feature kept and each output, the prior variance of its weight.
+    prior: Floats
+    posterior: Posterior
+    steps: int
+    converged: bool
+
+
+class _GramRows:
+    """The rows of the Gram matrix of unit-length features that have been asked for."""
+
+    def __init__(self, features: Floats, norms: Floats) -> None:
+        self._features, self._norms = features, norms
+        self.slots = np.full(len(norms), -1, np.int32)
+        self.rows, self._filled = np.empty((0, len(norms))), 0
+
+    def fetch(self, merits: Floats) -> None:
+        """Add the missing rows of greatest merit."""
+        missing = np.flatnonzero(self.slots < 0)
+        count = max(_ROWS_A_FETCH, _CHEAP_PRODUCTS // self._features.size)
+        wanted = missing[np.argsort(-merits[missing], kind="stable")[:count]]
+        start, self._filled = self._filled, self._filled + len(wanted)
+        if self._filled > len(self.rows):
+            grown = np.empty((min(2 * self._filled, len(self.slots)), len(self.slots)))
+            grown[:start], self.rows = self.rows[:start], grown
+        chosen = self._features[:, wanted] / self._norms[wanted]
+        self.rows[start : self._filled] = chosen.T @ self._features / self._norms
+        self.slots[wanted] = np.arange(start, self._filled)
+
+
+class _Search:
+    """The state that `take_steps` works on, with features and targets scaled to unit length."""
+
+    def __init__(self, data: Reduced) -> None:
+        norms, totals = data.norms, squared_norms(data.targets.T) + data.leftover
+        self._data, self._norms, self._own = data, divisors(norms), (norms > 0) * 1.0
+        # A constant output has no say in the support.
+        self._live = np.flatnonzero(totals)
+        targets = data.targets[:, self._live] / np.sqrt(totals[self._live])
+        self._moments = targets.T @ data.features / self._norms
+        self._gram = _GramRows(data.features, self._norms)
+        self._count = data.rows - (data.centre is not None)
+        self.v, self.gains = np.zeros(len(norms)), np.ones(len(self._live))
+
+    def posterior(self) -> tuple[NDArray[np.intp], Floats, Posterior]:
+        """The support, its weights' relative variances, and their best amplitudes and noise."""
+        support = np.flatnonzero(self.v)
+        kept, unit = self._data.keeping(support), self._norms[support] / np.sqrt(self.v[support])
+        spectrum, axes = kept.diagonalise(unit)
+        variances = fit_variances(spectrum, None, None)
+        return support, unit**-2, kept.posterior(spectrum, axes, unit, variances)
+
+    def refit_gains(self) -> None:
+        """Let each output choose its own ratio of signal to noise. One output needs none."""
+        if len(self.gains) > 1 and self.v.any():
+            self.v /= self.v.max()
+            # An output that looks like noise so far keeps enough gain to ask for features later.
+            self.gains = self.posterior()[2].variances.gain[self._live].clip(1, GREATEST_VARIANCE)
+
+    def restart(self, steps: int) -> float:
+        """Compute the state afresh, with room for that many steps. Returns the log evidence."""
+        support, m = np.flatnonzero(self.v), len(self.v)
+        size, room = len(support), min(len(support) + steps, m)
+        self._model = np.zeros(1 + room, np.int32)
+        self._model[0], self._model[1 : 1 + size] = size, support
+        self._places = np.full(m, -1, np.int32)
+        self._places[support] = np.arange(size)
+        self._outputs = np.zeros((len(self.gains), 2 + 2 * m + room + room**2))
+        rows, evidence = self._gram.rows[self._gram.slots[support]], 0.0
+        for block, gain, moments in zip(self._outputs, self.gains, self._moments, strict=True):
+            head, s, q, mu, sigma = np.split(block, np.cumsum([2, m, m, room]))
+            root, log_det = _covariance_root(rows[:, support], gain * self.v[support])
+            along, z = root @ rows, root @ moments[support]
+            head[:], mu[:size] = (gain, 1 - z @ z), z @ root
+            s[:], q[:] = self._own - squared_norms(along.T), moments - z @ along
+            sigma.reshape(room, room)[:size, :size] = root.T @ root
+            evidence -= (log_det + self._count * math.log(max(head[1], 1e-16))) / 2
+        return evidence
+
+    def step(self, steps: int, tolerance: float) -> tuple[bool, int]:
+        """Whether the search converged within that many steps, and how many it took."""
+        width, gram, taken = len(self.gains), self._gram, 0
+        rises, work = np.empty_like(self.v), np.empty(len(self.v) + len(self._model) + 2 * width)
+        while True:
+            state = self._outputs.ravel(), width, gram.rows.ravel(), gram.slots, self._model
+            status, more = take_steps(
+                *state, self._places, self.v, rises, work, self._count, tolerance, steps - taken
+            )
+            taken += more
+            if status != NEEDS_ROWS:
+                return status == CONVERGED, taken
+            gram.fetch(rises)
+
+
+def select(data: Reduced, max_iter: int, advance: Advance) -> Selection:
+    """Add, re-estimate and delete one feature at a time while the marginal likelihood rises.
+
+    Steps come in rounds. Each begins with a fresh factorisation, so rounding does not build up.
+    """
+    search = _Search(data)
+    tolerance, steps, best = _TOLERANCE * len(search.gains), 0, -np.inf
+    kept, converged = search.v.copy(), len(search.gains) == 0
+    while not converged and steps < max_iter:
+        allowed = min(max(_FEWEST_STEPS_A_ROUND, 2 * int((search.v > 0).sum())), max_iter - steps)
+        search.refit_gains()
+        evidence = search.restart(allowed)
+        if evidence < best - tolerance:
+            # The last round followed rounding errors: the features are as dependent as can be.
+            search.v, converged = kept, True
+            break
+        stalled, best, kept = evidence < best + tolerance, evidence, search.v.copy()
+        finished, taken = search.step(allowed, tolerance)
+        steps, converged = steps + taken, stalled or (finished and taken == 0)
+        advance(taken, f"{np.count_nonzero(search.v)} kept")
+    support, shares, posterior = search.posterior()
+    return Selection(
+        support, np.outer(shares, posterior.variances.prior), posterior, steps, converged
+    )
+
+
+def _covariance_root(gram: Floats, prior: Floats) -> tuple[Floats, float]:
+    """W with ``W'W = (gram + 1 / prior)^-1``, and ``log det(I + prior gram)``."""
+    if len(prior) == 0:
+        return gram, 0.0
+    factor, failed = lapack.dpotrf(gram + np.diag(1 / prior), lower=1)
+    if failed:
+        return np.zeros_like(gram), np.inf
+    log_det = np.log(factor.diagonal() ** 2 * prior).sum()
+    return lapack.dtrtri(factor, lower=1)[0], float(log_det)

@@ -1,0 +1,137 @@
+"""Regression that keeps few features, or few training rows."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbspline.bases.base import Basis
+from fastbspline.regression.covariance import Kernel
+from fastbspline.regression.design import design_of, reduce_on
+from fastbspline.regression.estimator import ProbabilisticRegressor
+from fastbspline.regression.inputs import checked_kernel
+from fastbspline.regression.posterior import Features
+from fastbspline.regression.progress import progress, warn_unconverged
+from fastbspline.regression.reduction import Reduced, centred
+from fastbspline.regression.sequential import select
+from fastbspline.regression.stationary import rbf_for
+from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import as_integer
+
+
+class _SparseRegressor(ProbabilisticRegressor):
+    max_iter: int
+    verbose: bool
+
+    def _select(self, data: Reduced) -> None:
+        max_iter = as_integer(self.max_iter, "max_iter", 1)
+        with progress(self.verbose, type(self).__name__) as advance:
+            selection = select(data, max_iter, advance)
+        if not selection.converged:
+            warn_unconverged(self, max_iter)
+        self.support_, self.n_iter_ = selection.support, max(selection.steps, 1)
+        self.prior_variance_ = self._like_y(selection.prior).T
+        self._adopt(selection.posterior)
+
+
+class SparseRegression(_SparseRegressor):
+    """``y = intercept + features @ w + noise``, with a broad Student-t prior on each weight.
+
+    That prior is a normal one with a hidden precision for each weight. Marginal likelihood sends
+    the precisions of useless features to infinity, which prunes them.
+
+    Parameters
+    ----------
+    basis : Basis, optional
+        The features. By default, the columns of X.
+    max_iter : int
+        The most steps. Each adds, deletes or re-estimates one feature.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    support_ : int ndarray
+        The features kept, ascending. All outputs share them.
+    coef_ : ndarray of shape (features,) or (outputs, features)
+        Zero outside the support.
+    prior_variance_ : ndarray of shape (kept,) or (outputs, kept)
+    noise_variance_, intercept_ : float, or ndarray of shape (outputs,)
+    log_marginal_likelihood_ : float
+        Summed over the outputs.
+    n_iter_ : int
+    """
+
+    def __init__(
+        self, basis: Basis | None = None, *, max_iter: int = 100_000, verbose: bool = False
+    ) -> None:
+        self.basis = basis
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
+        X, y = self._training_rows(X, y)
+        data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
+        self._select(data)
+        coef = np.zeros((data.features.shape[1], y.shape[1]))
+        coef[self.support_] = self._posterior.weights
+        self.coef_ = self._like_y(coef).T
+        return self
+
+    def _features(self, X: Floats) -> Features:
+        return design_of(self._basis, X)[:, self.support_]
+
+    def _floats_a_row(self, spread: bool) -> int:
+        return int(self.coef_.shape[-1])
+
+
+class RelevanceVectorRegression(_SparseRegressor):
+    """``y = intercept + sum_i psi_i kernel(x, x_i) + noise``, over few of the training rows.
+
+    It is `SparseRegression` on the dual parameters psi.
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        It is used as given. By default, an `RBF` scaled to the spread of each feature.
+    max_iter : int
+        The most steps. Each adds, deletes or re-estimates one row.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    support_ : int ndarray
+        The training rows kept, ascending. All outputs share them.
+    relevance_vectors_ : ndarray of shape (kept, features)
+    dual_coef_, prior_variance_ : ndarray of shape (kept,) or (outputs, kept)
+    kernel_ : Kernel
+    noise_variance_, intercept_ : float, or ndarray of shape (outputs,)
+    log_marginal_likelihood_ : float
+        Summed over the outputs.
+    n_iter_ : int
+
+    References
+    ----------
+    Tipping and Faul (2003), Fast marginal likelihood maximisation for sparse Bayesian models.
+    """
+
+    def __init__(
+        self, kernel: Kernel | None = None, *, max_iter: int = 100_000, verbose: bool = False
+    ) -> None:
+        self.kernel = kernel
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
+        X, y = self._training_rows(X, y)
+        self.kernel_ = checked_kernel(rbf_for(X) if self.kernel is None else self.kernel, X, 3)
+        self._select(centred(self.kernel_._matrix(X, X), y))
+        self.relevance_vectors_ = X[self.support_]
+        self.dual_coef_ = self._like_y(self._posterior.weights).T
+        return self
+
+    def _features(self, X: Floats) -> Floats:
+        return self.kernel_._matrix(X, self.relevance_vectors_)
