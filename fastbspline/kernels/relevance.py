@@ -25,7 +25,7 @@ GREATEST_VARIANCE = 1e11
 _GAIN, _QUADRATIC, _HEAD = range(3)
 _SCORING_ROUNDS = 4
 # A step that needs no new row of the Gram matrix is taken if it gains this share of the best.
-_GOOD_ENOUGH = 0.5
+_GOOD_ENOUGH = 0.2
 # Below this, S is rounding: the model spans the feature already.
 _SPANNED = 1e-13
 _QUIETEST = 1e-16
@@ -35,6 +35,23 @@ _QUIETEST = 1e-16
 def _add_multiple(factor: float, row: Floats, out: FloatsOut) -> None:
     for i in range(len(out)):
         out[i] = multiply_add(factor, row[i], out[i])
+
+
+@inlined
+def _combine_rows(
+    gram: Floats, slots: Indices, features: Indices, factors: Floats, out: FloatsOut
+) -> None:
+    """out = sum_a factors[a] gram[features[a]], with four rows to each pass over it."""
+    m, whole = len(out), len(factors) - len(factors) % 4
+    out[:] = 0.0
+    for a in range(0, whole, 4):
+        r0, r1 = gram[slots[features[a]] * m :], gram[slots[features[a + 1]] * m :]
+        r2, r3 = gram[slots[features[a + 2]] * m :], gram[slots[features[a + 3]] * m :]
+        f0, f1, f2, f3 = factors[a], factors[a + 1], factors[a + 2], factors[a + 3]
+        for i in range(m):
+            out[i] += multiply_add(f0, r0[i], f1 * r1[i]) + multiply_add(f2, r2[i], f3 * r3[i])
+    for a in range(whole, len(factors)):
+        _add_multiple(factors[a], gram[slots[features[a]] * m :], out)
 
 
 @inlined
@@ -94,9 +111,8 @@ def _update(
 ) -> None:
     """sigma += kappa column column' and mu += kappa amount column, with all that follows."""
     m, size = len(slots), len(column)
-    e[:] = 0.0
+    _combine_rows(gram, slots, model[1:], column, e)
     for a in range(size):
-        _add_multiple(column[a], gram[slots[model[1 + a]] * m :], e)
         row = _HEAD + 2 * m + room * (1 + a)
         _add_multiple(kappa * column[a], column, block[row : row + size])
     _add_multiple(kappa * amount, column, block[_HEAD + 2 * m : _HEAD + 2 * m + size])
@@ -182,21 +198,24 @@ def take_steps(
     v: FloatsOut,
     rises: FloatsOut,
     work: FloatsOut,
+    charges: Floats,
     count: int,
     tolerance: float,
     steps: int,
 ) -> tuple[int, int]:
-    """Take up to `steps` steps, each of about the greatest rise. Returns why it ended, and how many.
+    """Take up to `steps` steps, each of about the greatest rise. Returns why it ends, and how many.
 
-    places[i] is the place of feature i in the model, or -1. `rises` is left holding what each
-    feature offered. `work` has room for the features, the model and twice the outputs.
+    places[i] is the place of feature i in the model, or -1. A feature that joins k others pays
+    charges[k]. `rises` is left holding what each feature offered. `work` has room for the
+    features, the model and twice the outputs.
     """
     m, room, length = len(v), len(model) - 1, len(outputs) // width
     t, rho = work[m + room : m + room + width], work[m + room + width : m + room + 2 * width]
     cap = math.inf
     for j in range(width):
         cap = min(cap, GREATEST_VARIANCE / outputs[j * length + _GAIN])
-    for step in range(steps):
+    step = 0
+    while True:
         best = ready = target = 0.0
         chosen = -1
         for i in range(m):
@@ -204,15 +223,21 @@ def take_steps(
                 t[j], rho[j] = _left_out(outputs[j * length :], m, room, i, places[i], v[i], count)
             new = _best_variance(t, rho, v[i], cap)
             rise = 0.0 if new == v[i] else _rise(t, rho, v[i], new)
-            if new == 0 and v[i] > 0 and rise > -tolerance:
+            if v[i] == 0:
+                rise -= charges[model[0]]
+            else:
                 # A useless feature goes, however little that gains.
-                rise = max(rise, 0.0) + 2 * tolerance
+                leaving = _rise(t, rho, v[i], 0.0) + charges[model[0] - 1]
+                if new == 0 or leaving > max(rise, 0.0):
+                    new, rise = 0.0, max(leaving, 0.0) + 2 * tolerance
             rises[i], best = rise, max(best, rise)
             if rise > ready and slots[i] >= 0:
                 ready, chosen, target = rise, i, new
         if not best > tolerance:
             return CONVERGED, step
+        if step == steps:
+            return OUT_OF_STEPS, step
         if ready < _GOOD_ENOUGH * best:
             return NEEDS_ROWS, step
         _set_variance(outputs, width, gram, slots, model, places, v, chosen, target, work)
-    return OUT_OF_STEPS, steps
+        step += 1

@@ -12,6 +12,7 @@ from fastbspline.regression.gaussian_process import GaussianProcessRegression
 from fastbspline.regression.network import ProjectionNetwork
 from fastbspline.regression.sparse import RelevanceVectorRegression, SparseRegression
 from fastbspline.regression.stationary import RBF, Matern
+from fastbspline.regression.transformer import SplineTransformer
 
 __all__ = [
     "RBF",
@@ -25,4 +26,5 @@ __all__ = [
     "ProjectionNetwork",
     "RelevanceVectorRegression",
     "SparseRegression",
+    "SplineTransformer",
 ]

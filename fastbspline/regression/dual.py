@@ -9,12 +9,17 @@ from scipy.linalg import eigh, lapack, svd
 
 from fastbspline.regression.covariance import Kernel, Linear
 from fastbspline.regression.estimator import ProbabilisticRegressor
-from fastbspline.regression.evidence import fit_variances, maximum_likelihood
+from fastbspline.regression.evidence import Spectrum, fit_variances, maximum_likelihood
 from fastbspline.regression.inputs import as_variances, checked_kernel, is_flat
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.reduction import EPS, spectrum_along
-from fastbspline.regression.scales import means, spreads
+from fastbspline.regression.scales import means, shuffled, spreads
+from fastbspline.regression.stationary import rbf_for
 from fastbspline.runtime.compile import Floats
+
+# Widths in order of preference, as multiples of the usual one, and the log evidence that is a tie.
+_REACHES, _AS_GOOD = (1.0, 0.5, 2.0, 0.25, 0.125, 0.0625, 0.03125), 2.0
+_ROWS_FOR_A_WIDTH = 256
 
 
 class DualRegression(ProbabilisticRegressor):
@@ -62,10 +67,8 @@ class DualRegression(ProbabilisticRegressor):
         self._origin, self._unit = (means(X), spreads(X)) if standardise else (0.0, 1.0)
         self._points = points = (X - self._origin) / self._unit
         self.kernel_ = checked_kernel(Linear() if self.kernel is None else self.kernel, points, 4)
-        # The features are the kernel matrix itself, so its eigenvalues are their singular values.
-        values, vectors = _positive_eigenpairs(self.kernel_._matrix(points, points))
         level = means(y) * intercept
-        spectrum = spectrum_along(vectors, values**2, y - level, len(y), intercept=intercept)
+        spectrum, vectors = _diagonalise(self.kernel_, points, y - level, intercept)
         if flat:
             variances = maximum_likelihood(spectrum, len(y), noise)
         else:
@@ -78,6 +81,28 @@ class DualRegression(ProbabilisticRegressor):
 
     def _features(self, X: Floats) -> Floats:
         return self.kernel_._matrix((X - self._origin) / self._unit, self._points)
+
+
+def rbf_of_best_width(X: Floats, y: Floats) -> Kernel:
+    """The multiple of each feature's spread at which dual regression best explains some rows."""
+    some = shuffled(len(X))[:_ROWS_FOR_A_WIDTH]
+    points, targets = X[some], (y[some] - means(y[some]))[:, spreads(y[some], 0.0) > 0]
+
+    def evidence(kernel: Kernel) -> float:
+        spectrum = _diagonalise(kernel, points, targets, intercept=True)[0]
+        return float(fit_variances(spectrum, None, None).log_evidence.sum())
+
+    kernels = [rbf_for(X, reach) for reach in _REACHES]
+    if targets.size == 0:
+        return kernels[0]
+    scores = np.array([evidence(kernel) for kernel in kernels])
+    return kernels[int((scores > scores.max() - _AS_GOOD).argmax())]
+
+
+def _diagonalise(kernel: Kernel, X: Floats, y: Floats, intercept: bool) -> tuple[Spectrum, Floats]:
+    """The features are the kernel matrix itself, so its eigenvalues are their singular values."""
+    values, vectors = _positive_eigenpairs(kernel._matrix(X, X))
+    return spectrum_along(vectors, values**2, y, len(y), intercept=intercept), vectors
 
 
 def _positive_eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:

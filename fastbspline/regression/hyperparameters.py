@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from fastbspline.regression.covariance import Kernel, mean_variance, with_term_amplitudes
 from fastbspline.regression.evidence import best_noise, log_density, remove_offset
 from fastbspline.regression.progress import Advance
-from fastbspline.regression.scales import means, spreads
+from fastbspline.regression.scales import means, shuffled, spreads
 from fastbspline.regression.whitening import Whitening, whiten
 from fastbspline.runtime.compile import Floats
 
@@ -111,8 +111,7 @@ def tune(
     kernels = [*(given._sized_to(X, reach) for reach in _REACHES), given]
     steps = np.clip([each.theta - sized.theta for each in kernels], -_FARTHEST, _FARTHEST)
     starts = [np.append(step, levels) for step in np.unique(steps.round(9), axis=0)]
-    # A fixed shuffle: the first rows of sorted or periodic data would be no fair sample.
-    order, best = np.random.default_rng(0).permutation(len(X)), None
+    order, best = shuffled(len(X)), None
     for rows in _stages(len(X)):
         surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
         chosen = starts if best is None else [_best_start(surface, best.point, starts)]

@@ -47,11 +47,36 @@ def training_rows(
     return finite(table, "X"), finite(values, "y")
 
 
-def finite(values: ArrayLike, name: str) -> Floats:
+def finite(
+    values: ArrayLike, name: str, remedy: str = "Remove or impute each NaN and infinity."
+) -> Floats:
     """`values` as float64, with an error that names the first NaN or infinity."""
     array = as_numbers(values, name)
-    require_finite(array, name, "Remove or impute each NaN and infinity.")
+    require_finite(array, name, remedy)
     return array
+
+
+def as_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+    """One weight a row: none negative, and not all zero."""
+    if sample_weight is None:
+        return None
+    weights = finite(sample_weight, "sample_weight")
+    if weights.shape not in ((), (rows,)):
+        raise ValueError(f"sample_weight must have shape {(rows,)}, but has {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight must not be negative, but holds {weights.min()}.")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero. At least one must be positive.")
+    return np.full(rows, weights)
+
+
+def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:
+    """`value`, if it is one of those words."""
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}."
+        )
+    return value
 
 
 def as_variances(

@@ -1,6 +1,7 @@
-"""The origin and the unit of each column of raw data."""
+"""What starting values take from raw data: origins, units and fair samples."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbspline.runtime.compile import Floats
 
@@ -20,3 +21,8 @@ def spreads(columns: Floats, if_constant: float = 1.0) -> Floats:
 def divisors(norms: Floats) -> Floats:
     """`norms`, with 1 for 0."""
     return np.where(norms > 0, norms, 1.0)
+
+
+def shuffled(rows: int) -> NDArray[np.int64]:
+    """A fixed permutation: the first rows of sorted or periodic data would be no fair sample."""
+    return np.random.default_rng(0).permutation(rows)

@@ -18,9 +18,12 @@ from fastbspline.runtime.compile import Floats
 
 # A rise in log evidence below this, for each output, is not worth a step.
 _TOLERANCE = 1e-3
-_FEWEST_STEPS_A_ROUND = 40
-# One pass over the features gives this many rows of their Gram matrix at the price of two.
-_ROWS_A_FETCH = 32
+_FEWEST_STEPS_A_ROUND = 100
+_STEPS_A_LEAP, _OPTIMISM = 40, 100
+# The rise in log evidence for which the far side of a leap is preferred.
+_WORTH_A_LEAP = 3.0
+# One pass over the features gives this many rows of their Gram matrix at the price of five.
+_ROWS_A_FETCH = 24
 _CHEAP_PRODUCTS = 2**25
 
 
@@ -30,6 +33,13 @@ class Selection(NamedTuple):
     prior: Floats
     posterior: Posterior
     steps: int
+    converged: bool
+
+
+class _Summit(NamedTuple):
+    score: float
+    v: Floats
+    gains: Floats
     converged: bool
 
 
@@ -58,7 +68,7 @@ class _GramRows:
 class _Search:
     """The state that `take_steps` works on, with features and targets scaled to unit length."""
 
-    def __init__(self, data: Reduced) -> None:
+    def __init__(self, data: Reduced, max_iter: int, advance: Advance) -> None:
         norms, totals = data.norms, squared_norms(data.targets.T) + data.leftover
         self._data, self._norms, self._own = data, divisors(norms), (norms > 0) * 1.0
         # A constant output has no say in the support.
@@ -68,6 +78,16 @@ class _Search:
         self._gram = _GramRows(data.features, self._norms)
         self._count = data.rows - (data.centre is not None)
         self.v, self.gains = np.zeros(len(norms)), np.ones(len(self._live))
+        self.tolerance = _TOLERANCE * len(self._live)
+        self.steps, self._max_iter, self._advance = 0, max_iter, advance
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.v))
+
+    @property
+    def steps_left(self) -> int:
+        return self._max_iter - self.steps
 
     def posterior(self) -> tuple[NDArray[np.intp], Floats, Posterior]:
         """The support, its weights' relative variances, and their best amplitudes and noise."""
@@ -104,45 +124,86 @@ class _Search:
             evidence -= (log_det + self._count * math.log(max(head[1], 1e-16))) / 2
         return evidence
 
-    def step(self, steps: int, tolerance: float) -> tuple[bool, int]:
-        """Whether the search converged within that many steps, and how many it took."""
+    def step(self, charges: Floats, steps: int, optimism: int = 1) -> tuple[bool, int]:
+        """Whether the search converged within that many steps, and how many it took.
+
+        The noise is taken to be `optimism` times less than it looks.
+        """
         width, gram, taken = len(self.gains), self._gram, 0
         rises, work = np.empty_like(self.v), np.empty(len(self.v) + len(self._model) + 2 * width)
         while True:
             state = self._outputs.ravel(), width, gram.rows.ravel(), gram.slots, self._model
-            status, more = take_steps(
-                *state, self._places, self.v, rises, work, self._count, tolerance, steps - taken
-            )
+            arrays = self._places, self.v, rises, work, charges
+            limits = self._count * optimism, self.tolerance, steps - taken
+            status, more = take_steps(*state, *arrays, *limits)
             taken += more
             if status != NEEDS_ROWS:
+                self.steps += taken
+                self._advance(taken, f"{self.size} kept")
                 return status == CONVERGED, taken
             gram.fetch(rises)
 
+    def climb(self, charges: Floats) -> _Summit:
+        """Step until the evidence less the charges stops rising, or the steps run out.
 
-def select(data: Reduced, max_iter: int, advance: Advance) -> Selection:
+        Steps come in rounds. Each begins with a fresh factorisation, so rounding does not build up.
+        """
+        best, longest, taken = _Summit(-np.inf, self.v, self.gains, True), self._max_iter, 0
+        while True:
+            allowed = min(max(_FEWEST_STEPS_A_ROUND, 2 * self.size), longest, self.steps_left)
+            self.refit_gains()
+            score = self.restart(allowed) - charges[: self.size].sum()
+            if not score > best.score - self.tolerance:
+                # The last round followed rounding errors. Shorter ones gather fewer.
+                if taken <= 1:
+                    return best
+                self.v, self.gains, longest = best.v.copy(), best.gains, max(taken // 4, 1)
+                allowed = min(longest, self.steps_left)
+                self.restart(allowed)
+            else:
+                stalled = score < best.score + self.tolerance
+                best = _Summit(score, self.v.copy(), self.gains, True)
+                if stalled:
+                    return best
+            finished, taken = self.step(charges, allowed)
+            if taken == 0:
+                return best._replace(converged=finished)
+
+    def leap(self) -> None:
+        """Take on features as if there were little noise.
+
+        Features that help only together, as wide kernels do by cancelling, never enter one by one.
+        """
+        steps = min(_STEPS_A_LEAP, self.steps_left)
+        # With as many features as rows the noise vanishes, and then every feature looks needed.
+        crowded = 2 * np.arange(len(self.v) + 1) >= self._count
+        self.restart(steps)
+        self.step(np.where(crowded, np.inf, 0.0), steps, _OPTIMISM)
+
+
+def select(data: Reduced, parsimony: bool, max_iter: int, advance: Advance) -> Selection:
     """Add, re-estimate and delete one feature at a time while the marginal likelihood rises.
 
-    Steps come in rounds. Each begins with a fresh factorisation, so rounding does not build up.
+    That alone keeps a third of all useless features, by chance. With `parsimony` the support has a
+    prior too, under which each of its sizes is as likely as any other. So a feature that joins k
+    of m must raise the log evidence by log((m - k) / (k + 1)), where that is positive.
     """
-    search = _Search(data)
-    tolerance, steps, best = _TOLERANCE * len(search.gains), 0, -np.inf
-    kept, converged = search.v.copy(), len(search.gains) == 0
-    while not converged and steps < max_iter:
-        allowed = min(max(_FEWEST_STEPS_A_ROUND, 2 * int((search.v > 0).sum())), max_iter - steps)
-        search.refit_gains()
-        evidence = search.restart(allowed)
-        if evidence < best - tolerance:
-            # The last round followed rounding errors: the features are as dependent as can be.
-            search.v, converged = kept, True
+    search, sizes = _Search(data, max_iter, advance), np.arange(data.features.shape[1] + 1)
+    charges = parsimony * np.log(np.maximum(sizes[::-1] / (sizes + 1), 1))
+    best = _Summit(-np.inf, search.v, search.gains, True)
+    while len(search.gains):
+        summit = search.climb(charges)
+        if not summit.score > best.score + _WORTH_A_LEAP:
             break
-        stalled, best, kept = evidence < best + tolerance, evidence, search.v.copy()
-        finished, taken = search.step(allowed, tolerance)
-        steps, converged = steps + taken, stalled or (finished and taken == 0)
-        advance(taken, f"{np.count_nonzero(search.v)} kept")
+        best = summit
+        if not best.converged:
+            break
+        search.v, search.gains = best.v.copy(), best.gains
+        search.leap()
+    search.v = best.v
     support, shares, posterior = search.posterior()
-    return Selection(
-        support, np.outer(shares, posterior.variances.prior), posterior, steps, converged
-    )
+    prior = np.outer(shares, posterior.variances.prior)
+    return Selection(support, prior, posterior, search.steps, best.converged)
 
 
 def _covariance_root(gram: Floats, prior: Floats) -> tuple[Floats, float]:

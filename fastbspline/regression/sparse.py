@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from fastbspline.bases.base import Basis
 from fastbspline.regression.covariance import Kernel
 from fastbspline.regression.design import design_of, reduce_on
+from fastbspline.regression.dual import rbf_of_best_width
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.inputs import checked_kernel
 from fastbspline.regression.posterior import Features
 from fastbspline.regression.progress import progress, warn_unconverged
 from fastbspline.regression.reduction import Reduced, centred
 from fastbspline.regression.sequential import select
-from fastbspline.regression.stationary import rbf_for
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
@@ -23,10 +23,10 @@ class _SparseRegressor(ProbabilisticRegressor):
     max_iter: int
     verbose: bool
 
-    def _select(self, data: Reduced) -> None:
+    def _select(self, data: Reduced, parsimony: bool) -> None:
         max_iter = as_integer(self.max_iter, "max_iter", 1)
         with progress(self.verbose, type(self).__name__) as advance:
-            selection = select(data, max_iter, advance)
+            selection = select(data, parsimony, max_iter, advance)
         if not selection.converged:
             warn_unconverged(self, max_iter)
         self.support_, self.n_iter_ = selection.support, max(selection.steps, 1)
@@ -44,6 +44,9 @@ class SparseRegression(_SparseRegressor):
     ----------
     basis : Basis, optional
         The features. By default, the columns of X.
+    parsimony : bool
+        Also prune the features that raise the marginal likelihood no more than one of so many
+        would by chance. If False, about a third of the useless features stay, with small weights.
     max_iter : int
         The most steps. Each adds, deletes or re-estimates one feature.
     verbose : bool
@@ -63,9 +66,15 @@ class SparseRegression(_SparseRegressor):
     """
 
     def __init__(
-        self, basis: Basis | None = None, *, max_iter: int = 100_000, verbose: bool = False
+        self,
+        basis: Basis | None = None,
+        *,
+        parsimony: bool = True,
+        max_iter: int = 100_000,
+        verbose: bool = False,
     ) -> None:
         self.basis = basis
+        self.parsimony = parsimony
         self.max_iter = max_iter
         self.verbose = verbose
 
@@ -73,7 +82,7 @@ class SparseRegression(_SparseRegressor):
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
         data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
-        self._select(data)
+        self._select(data, bool(self.parsimony))
         coef = np.zeros((data.features.shape[1], y.shape[1]))
         coef[self.support_] = self._posterior.weights
         self.coef_ = self._like_y(coef).T
@@ -94,7 +103,8 @@ class RelevanceVectorRegression(_SparseRegressor):
     Parameters
     ----------
     kernel : Kernel, optional
-        It is used as given. By default, an `RBF` scaled to the spread of each feature.
+        It is used as given. By default, an `RBF` scaled to the spread of each feature, times a
+        factor chosen by marginal likelihood.
     max_iter : int
         The most steps. Each adds, deletes or re-estimates one row.
     verbose : bool
@@ -127,8 +137,9 @@ class RelevanceVectorRegression(_SparseRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
-        self.kernel_ = checked_kernel(rbf_for(X) if self.kernel is None else self.kernel, X, 3)
-        self._select(centred(self.kernel_._matrix(X, X), y))
+        kernel = rbf_of_best_width(X, y) if self.kernel is None else self.kernel
+        self.kernel_ = checked_kernel(kernel, X, matrices=3)
+        self._select(centred(self.kernel_._matrix(X, X), y), parsimony=False)
         self.relevance_vectors_ = X[self.support_]
         self.dual_coef_ = self._like_y(self._posterior.weights).T
         return self

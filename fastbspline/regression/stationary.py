@@ -158,9 +158,9 @@ class Matern(_Stationary):
         return _matern(nu, s), decay
 
 
-def rbf_for(X: Floats) -> Kernel:
+def rbf_for(X: Floats, reach: float = 1.0) -> Kernel:
     """The default kernel: an RBF scaled to the spread of each feature."""
-    return RBF(np.ones(X.shape[1]))._sized_to(X, 1.0)
+    return RBF(np.ones(X.shape[1]))._sized_to(X, reach)
 
 
 def _matern(nu: float, s: Floats) -> Floats:
