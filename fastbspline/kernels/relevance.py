@@ -26,8 +26,8 @@ _GAIN, _QUADRATIC, _HEAD = range(3)
 _SCORING_ROUNDS = 4
 # A step that needs no new row of the Gram matrix is taken if it gains this share of the best.
 _GOOD_ENOUGH = 0.2
-# Below this, S is rounding: the model spans the feature already.
-_SPANNED = 1e-13
+# Below the first, S is rounding. Below the second, the model spans a new feature already.
+_ROUNDING, _SPANNED = 1e-14, 2 / GREATEST_VARIANCE
 _QUIETEST = 1e-16
 
 
@@ -67,8 +67,8 @@ def _left_out(
             s, q = 1 / variance - 1 / g, block[_HEAD + 2 * m + at] / variance
         else:
             s, q = s / (1 - g * s), q / (1 - g * s)
-    if not s > _SPANNED:
-        return block[_GAIN] * _SPANNED, 0.0
+    if not s > (_ROUNDING if at >= 0 else _SPANNED):
+        return block[_GAIN] * _ROUNDING, 0.0
     return block[_GAIN] * s, q * q * count / (s * max(block[_QUADRATIC], _QUIETEST))
 
 

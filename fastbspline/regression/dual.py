@@ -18,7 +18,7 @@ from fastbspline.regression.stationary import rbf_for
 from fastbspline.runtime.compile import Floats
 
 # Widths in order of preference, as multiples of the usual one, and the log evidence that is a tie.
-_REACHES, _AS_GOOD = (1.0, 0.5, 2.0, 0.25, 0.125, 0.0625, 0.03125), 2.0
+_REACHES, _AS_GOOD = (1.0, 0.5, 2.0, 4.0, 0.25, 0.125, 0.0625, 0.03125), 2.0
 _ROWS_FOR_A_WIDTH = 256
 
 
