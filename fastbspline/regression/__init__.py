@@ -5,6 +5,7 @@ K is the Gram matrix of the rows' features or a kernel matrix, and ``gain * nois
 variance. Each estimator chooses K, and all predict from one `Posterior`.
 """
 
+from fastbspline.regression.additive import SplineRegressor
 from fastbspline.regression.bayesian import BayesianRegression
 from fastbspline.regression.covariance import Kernel, Linear, Polynomial
 from fastbspline.regression.dual import DualRegression
@@ -26,5 +27,6 @@ __all__ = [
     "ProjectionNetwork",
     "RelevanceVectorRegression",
     "SparseRegression",
+    "SplineRegressor",
     "SplineTransformer",
 ]

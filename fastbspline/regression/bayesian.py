@@ -5,12 +5,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbspline.bases import AdditiveBasis
 from fastbspline.bases.base import Basis
-from fastbspline.regression.design import design_of, reduce_on
+from fastbspline.bases.local import LocalBasis
+from fastbspline.regression.banded import banded_posterior
+from fastbspline.regression.design import design_of, floats_a_row, reduce_on
 from fastbspline.regression.estimator import ProbabilisticRegressor
-from fastbspline.regression.evidence import fit_variances, maximum_likelihood
-from fastbspline.regression.inputs import as_variances, is_flat
-from fastbspline.regression.posterior import Features, Posterior
+from fastbspline.regression.evidence import fit_variances
+from fastbspline.regression.inputs import as_variances, is_flat, undetermined
+from fastbspline.regression.posterior import AxisSpread, Features, Posterior
 from fastbspline.regression.reduction import Reduced
 from fastbspline.regression.scales import divisors
 from fastbspline.runtime.compile import Floats
@@ -76,13 +79,14 @@ class BayesianRegression(ProbabilisticRegressor):
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1])
         self._basis, flat = self.basis, is_flat(prior)
-        data = reduce_on(self.basis, X, y, intercept)
-        if flat:
-            posterior = _without_prior(data, noise)
+        if isinstance(self.basis, LocalBasis):
+            posterior = banded_posterior(self.basis, X, y, prior, noise, intercept)
+        elif flat:
+            posterior = _without_prior(self.basis, X, y, noise, intercept)
         elif prior is None and self.basis is None:
-            posterior = _in_best_units(data, noise)
+            posterior = _in_best_units(reduce_on(None, X, y, intercept), noise)
         else:
-            posterior = _with_prior(data, None, prior, noise)
+            posterior = _with_prior(reduce_on(self.basis, X, y, intercept), None, prior, noise)
         self._adopt(posterior)
         self.coef_ = self._like_y(posterior.weights).T
         self.prior_variance_ = self._like_y(posterior.variances.prior if prior is None else prior)
@@ -92,6 +96,11 @@ class BayesianRegression(ProbabilisticRegressor):
 
     def _features(self, X: Floats) -> Features:
         return design_of(self._basis, X)
+
+    def _floats_a_row(self, spread: bool) -> int:
+        size = len(self._posterior.coef)
+        is_dense = spread and not isinstance(self._basis, LocalBasis)
+        return size if is_dense else floats_a_row(self._basis, size)
 
 
 def _with_prior(
@@ -110,25 +119,27 @@ def _in_best_units(data: Reduced, noise: Floats | None) -> Posterior:
     return standard if lead > _DECISIVE else plain
 
 
-def _without_prior(data: Reduced, noise: Floats | None) -> Posterior:
-    unit = divisors(data.norms)
-    spectrum, axes = data.diagonalise(unit)
-    _require_determined(data, axes, unit)
-    variances = maximum_likelihood(spectrum, data.rows, noise)
-    return data.posterior(spectrum, axes, unit, variances, flat=True)
-
-
-def _require_determined(data: Reduced, axes: Floats, unit: Floats) -> None:
-    """Refuse dependent features, unless they merely add up to the intercept's constant."""
+def _without_prior(
+    basis: Basis | None, X: Floats, y: Floats, noise: Floats | None, intercept: bool
+) -> Posterior:
+    data = reduce_on(basis, X, y, intercept, "qr")
+    posterior = data.least_squares(noise)
+    assert isinstance(posterior.spread, AxisSpread)
+    axes = posterior.spread.axes
     size, rank = axes.shape
-    if rank == size - 1 and data.centre is not None:
-        centre = data.centre / unit
-        if np.linalg.norm(centre - axes @ (centre @ axes)) > 1e-8 * np.linalg.norm(centre):
-            return
-    if rank < size:
+    # Features that add up to a constant leave the weights open, but not the function.
+    if isinstance(basis, AdditiveBasis):
+        spare = len(basis.bases) + intercept
+    else:
+        spare = data.centre is not None and _is_off(axes, data.centre / divisors(data.norms))
+    if rank < size - spare:
         weakest = int((axes**2).sum(axis=1).argmin())
-        raise ValueError(
-            f"{data.rows} rows determine only {rank} of {size} weights (feature {weakest} is zero "
-            "or depends on others), so maximum likelihood has no unique solution. Leave "
-            "prior_variance as None or make it finite, or use fewer features."
+        raise undetermined(
+            f"{data.rows} rows determine only {rank} of {size} weights (feature {weakest} is "
+            "zero or depends on others)"
         )
+    return posterior
+
+
+def _is_off(axes: Floats, vector: Floats) -> bool:
+    return bool(np.linalg.norm(vector - axes @ (vector @ axes)) > 1e-8 * np.linalg.norm(vector))

@@ -1,6 +1,7 @@
 """The marginal likelihood of ``y ~ N(offset, noise * (I + gain * K))``, and its best variances."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -10,7 +11,9 @@ from scipy.optimize import minimize_scalar
 from fastbspline.runtime.compile import Floats
 
 # The search runs from a signal this far below the noise to one this far above, in variance.
-_FAINTEST, _STRONGEST = 1e-10, 1e24
+_FAINTEST, _STRONGEST = math.log(1e-10), math.log(1e24)
+# A signal this far above the noise is no longer shrunk.
+_CLEAR = math.log(1e3)
 # Noise below this share of the variance of y is rounding.
 _QUIETEST = 1e-28
 _TINY = 1e-280
@@ -155,28 +158,38 @@ def _fit_output(
     if prior is not None and noise is not None:
         gain = prior / noise
     else:
-        grid = _log_gains(evidence, total, prior, noise)
-        # The evidence can have several maxima, so a scan comes first.
-        start = grid[loss(grid).argmin()]
-        step = minimize_scalar(
-            lambda step: loss(np.array([start + step]))[0],
-            bounds=(-1, 1),
-            method="bounded",
-            options={"xatol": 1e-6},
-        ).x
-        gain = math.exp(start + step)
+        gain = math.exp(_lowest(loss, *_log_gains(evidence, total, prior, noise)))
     noises, densities = at(np.array([gain]))
     return gain, noises[0], densities[0]
 
 
 def _log_gains(
     evidence: Evidence, total: float, prior: float | None, noise: float | None
-) -> Floats:
-    least, greatest = evidence.extent
-    low, high = _FAINTEST / greatest, _STRONGEST / least
+) -> tuple[float, float, float]:
+    """The least log gain, the one beyond which there is at most one maximum, and the greatest."""
+    least, greatest = np.log(evidence.extent)
+    low, high = _FAINTEST - greatest, _STRONGEST - least
     # A given variance may be on any scale at all, and the other must still reach that of y.
     if prior is not None and total > 0:
-        low, high = prior / total, prior / total / _QUIETEST
-    if noise is not None:
-        high = max(high, total / noise / least)
-    return np.arange(math.log(low), math.log(high) + 1)
+        low = math.log(prior) - math.log(total)
+        high = low - math.log(_QUIETEST)
+    if noise is not None and total > 0:
+        high = max(high, math.log(total) - math.log(noise) - least)
+    return low, min(max(_CLEAR - least, low), high), high
+
+
+def _lowest(loss: Callable[[Floats], Floats], low: float, settled: float, high: float) -> float:
+    """A scan comes before the refinement, since the evidence can have several maxima."""
+    grid = np.arange(low, settled + 1)
+    losses = loss(grid)
+    while grid[-1] < high and (len(grid) < 2 or losses[-1] < losses[-2]):
+        more = grid[-1] + np.arange(1, 5)
+        grid, losses = np.append(grid, more), np.append(losses, loss(more))
+    start = grid[losses.argmin()]
+    step = minimize_scalar(
+        lambda step: loss(np.array([start + step]))[0],
+        bounds=(-1, 1),
+        method="bounded",
+        options={"xatol": 1e-6},
+    ).x
+    return float(start + step)

@@ -108,6 +108,14 @@ def is_flat(prior: Floats | None) -> bool:
     return True
 
 
+def undetermined(cause: str) -> ValueError:
+    """The error for a flat prior on weights that the data leave open."""
+    return ValueError(
+        f"{cause}, so maximum likelihood has no unique solution. Leave prior_variance as None or "
+        "make it finite, or use fewer features."
+    )
+
+
 def checked_kernel(kernel: object, X: Floats, matrices: int) -> Kernel:
     """`kernel`, if it is one, is finite on X, and that many of its matrices fit in memory."""
     if not isinstance(kernel, Kernel):

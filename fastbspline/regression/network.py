@@ -8,12 +8,11 @@ from sklearn.utils import check_random_state
 
 from fastbspline.bases import ReLUBasis
 from fastbspline.regression.estimator import Regressor, in_blocks
-from fastbspline.regression.evidence import maximum_likelihood
 from fastbspline.regression.inputs import query_points
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.progress import progress
 from fastbspline.regression.reduction import reduce_rows
-from fastbspline.regression.scales import divisors, means, spreads
+from fastbspline.regression.scales import means, spreads
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
@@ -118,10 +117,7 @@ def _activations(units: ReLUBasis | None, state: Floats) -> Floats:
 def _project(units: ReLUBasis | None, state: Floats, residuals: Floats) -> Posterior:
     """Projecting what is left, not y, keeps the last result even if rounding drops a direction."""
     data = reduce_rows(lambda rows: _activations(units, rows), state, residuals, intercept=True)
-    unit = divisors(data.norms)
-    spectrum, axes = data.diagonalise(unit)
-    variances = maximum_likelihood(spectrum, data.rows, None)
-    return data.posterior(spectrum, axes, unit, variances, flat=True)
+    return data.least_squares()
 
 
 def _random_units(state: Floats, inputs: int, width: int, rng: np.random.RandomState) -> ReLUBasis:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg import blas, lapack, qr, solve_triangular, svd
 
 from fastbspline.regression.covariance import squared_norms
-from fastbspline.regression.evidence import Spectrum, Variances
+from fastbspline.regression.evidence import Spectrum, Variances, maximum_likelihood
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.scales import divisors, means
 from fastbspline.runtime.compile import Floats
@@ -73,6 +73,13 @@ class Reduced:
         centred = Posterior.of_weights(spectrum, axes, variances, flat)
         offset = centred.offset if self.level is None else self.level
         return dataclasses.replace(centred, offset=offset, centre=self.centre, unit=unit)
+
+    def least_squares(self, noise: Floats | None = None) -> Posterior:
+        """The posterior under a flat prior. Directions that the data leave open get nothing."""
+        unit = divisors(self.norms)
+        spectrum, axes = self.diagonalise(unit)
+        variances = maximum_likelihood(spectrum, self.rows, noise)
+        return self.posterior(spectrum, axes, unit, variances, flat=True)
 
 
 def spectrum_along(
@@ -140,11 +147,11 @@ def reduce_rows(
             np.subtract(y[part], level, out=block[:, intercept + size :])
             yield block
 
-    parts = _by_cholesky(blocks(), intercept + size) or by_qr(blocks(), intercept + size)
-    return from_triangle(*parts, rows, (origin, level) if intercept else None)
+    parts = _by_cholesky(blocks(), intercept + size) or _by_qr(blocks(), intercept + size)
+    return _from_triangle(*parts, rows, (origin, level) if intercept else None)
 
 
-def from_triangle(
+def _from_triangle(
     r: Floats, targets: Floats, leftover: Floats, rows: int, origins: tuple[Floats, Floats] | None
 ) -> Reduced:
     """The rows of a QR factorisation. With `origins`, its first column was the constant."""
@@ -154,7 +161,7 @@ def from_triangle(
     return Reduced(r[1:, 1:], targets[1:], leftover, rows, centre, level)
 
 
-def by_qr(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats]:
+def _by_qr(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats]:
     """R, Q'y and the residual sums of squares, from blocks of `size` features and then y."""
     top = None
     for block in blocks:
@@ -165,7 +172,7 @@ def by_qr(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats]:
 
 
 def _by_cholesky(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats] | None:
-    """What `by_qr` gives, several times faster; or None where that would cost too many digits."""
+    """What `_by_qr` gives, several times faster; or None where that would cost too many digits."""
     first = next(blocks)
     gram = blas.dsyrk(1.0, first.T)
     for block in blocks:

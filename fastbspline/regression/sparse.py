@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastbspline.bases.base import Basis
 from fastbspline.regression.covariance import Kernel
-from fastbspline.regression.design import design_of, reduce_on
+from fastbspline.regression.design import design_of, floats_a_row, reduce_on
 from fastbspline.regression.dual import rbf_of_best_width
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.inputs import checked_kernel
@@ -92,7 +92,7 @@ class SparseRegression(_SparseRegressor):
         return design_of(self._basis, X)[:, self.support_]
 
     def _floats_a_row(self, spread: bool) -> int:
-        return int(self.coef_.shape[-1])
+        return floats_a_row(self._basis, self.coef_.shape[-1]) + spread * len(self.support_)
 
 
 class RelevanceVectorRegression(_SparseRegressor):
