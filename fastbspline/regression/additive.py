@@ -5,14 +5,21 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases import AdditiveBasis, BSplineBasis
+from fastbspline.bases.additive import AdditiveBasis
+from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.fitting.least_squares import fit
 from fastbspline.fitting.result import Fit
+from fastbspline.fitting.triangle import Solver
 from fastbspline.regression.estimator import Prediction, Regressor
-from fastbspline.regression.inputs import as_weights, query_points
+from fastbspline.regression.inputs import query_points
+from fastbspline.regression.reduction import reduce_rows
+from fastbspline.regression.scales import divisors
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 from fastbspline.splines.knots import as_degree
+
+# Standardised columns with a singular value below this are dependent.
+_DEPENDENT = 1e-7
 
 
 class SplineRegressor(Regressor):
@@ -20,7 +27,7 @@ class SplineRegressor(Regressor):
 
     REML chooses the smoothness of each term, for each output. A column with few distinct values
     gets as many functions as it has values, so one with two is a straight line, and a constant one
-    is left out. Beyond the data each term is linear.
+    adds nothing. Beyond the data each term is linear.
 
     Parameters
     ----------
@@ -32,9 +39,7 @@ class SplineRegressor(Regressor):
     Attributes
     ----------
     fit_ : Fit, or a list of one an output
-        With its `terms`, `summary` and `plot`. It takes the columns ``X[:, columns_]``.
-    columns_ : int ndarray
-        The columns that have a term.
+        With its `terms`, `summary` and `plot`. Term j belongs to column j.
     intercept_, noise_variance_, edf_ : float, or ndarray of shape (outputs,)
 
     Examples
@@ -54,10 +59,13 @@ class SplineRegressor(Regressor):
         X, y = self._training_rows(X, y)
         k = as_degree(as_integer(self.degree, "degree", 1))
         size = as_integer(self.n_splines, "n_splines", k + 1)
-        values = [np.unique(column) for column in X.T]
-        self.columns_ = np.flatnonzero([len(each) > 1 for each in values])
-        basis = AdditiveBasis(*(_basis_for(values[at], size, k) for at in self.columns_))
-        self._fits = [fit(X[:, self.columns_], each, basis, penalty="difference") for each in y.T]
+        bases = [_basis_for(np.unique(column), size, k) for column in X.T]
+        basis, solver = AdditiveBasis(*bases), _solver_for(X)
+        self._fits = [fit(X, each, basis, penalty="difference", solver=solver) for each in y.T]
+        self.fit_: Fit | list[Fit] = self._fits[0] if self._y_is_vector else self._fits
+        self.intercept_ = self._like_y(np.array([each.intercept for each in self._fits]))
+        self.noise_variance_ = self._like_y(np.array([each.sigma**2 for each in self._fits]))
+        self.edf_ = self._like_y(np.array([each.edf for each in self._fits]))
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, noise: bool = False) -> Prediction:
@@ -65,10 +73,26 @@ class SplineRegressor(Regressor):
 
         With `noise`, that is the standard deviation of a new observation.
         """
-        points = query_points(self, X)[:, self.columns_]
-        return self._like_y(np.stack([each(points) for each in self._fits], axis=-1))
+        points = query_points(self, X)
+        if not return_std:
+            mean: Floats = self._like_y(np.stack([each(points) for each in self._fits], axis=-1))
+            return mean
+        pairs = [each.predict(points, return_std=True, noise=noise) for each in self._fits]
+        mean, std = (self._like_y(np.stack(part, axis=-1)) for part in zip(*pairs, strict=True))
+        return mean, std
 
 
 def _basis_for(values: Floats, size: int, k: int) -> BSplineBasis:
+    """Knots at quantiles of the distinct values never coincide, and follow a skewed column."""
+    if len(values) == 1:
+        return BSplineBasis([0, 1], 0, "constant")
     size = min(size, len(values))
     return BSplineBasis.quantile(values, size, min(k, size - 1), extrapolate="linear")
+
+
+def _solver_for(X: Floats) -> Solver:
+    """Straight lines go unpenalised, so dependent columns, such as dummies, have many solutions."""
+    data = reduce_rows(lambda rows: rows, X, X[:, :0], intercept=True)
+    norms = data.norms
+    rank = np.linalg.matrix_rank(data.features / divisors(norms), tol=_DEPENDENT)
+    return "auto" if rank == np.count_nonzero(norms) else "svd"

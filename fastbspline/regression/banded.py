@@ -92,7 +92,9 @@ class _BandEvidence:
     def _squares(self, residuals: Floats) -> tuple[Floats, float, Floats]:
         """The best constants, their precision, and the sums of squares that they leave."""
         ones = residuals[:, -1] if self._intercept else None
-        offsets, weight, rest = remove_offset(self._of_y(residuals), ones, np.ones((len(residuals), 1)))
+        offsets, weight, rest = remove_offset(
+            self._of_y(residuals), ones, np.ones((len(residuals), 1))
+        )
         return offsets, weight[0], (rest**2).sum(axis=0) + self._leftover
 
 

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases import AdditiveBasis
+from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.regression.banded import banded_posterior

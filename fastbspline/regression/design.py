@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastbspline.bases import AdditiveBasis
+from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting import reduction as fitting

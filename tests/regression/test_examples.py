@@ -7,7 +7,9 @@ from cases import ROOT, run_python
 
 
 @pytest.mark.process
-@pytest.mark.parametrize(("name", "share"), [("pose_from_silhouette", 0.9), ("displacement_expert", 0.3)])
+@pytest.mark.parametrize(
+    ("name", "share"), [("pose_from_silhouette", 0.9), ("displacement_expert", 0.3)]
+)
 def test_example(name, share, tmp_path):
     script = str(ROOT / "examples" / f"{name}.py")
     code = f"import runpy; runpy.run_path({script!r}, run_name='__main__')"
