@@ -39,7 +39,8 @@ class _BandSpread:
             each = [features @ covariance.times(columns) for covariance in self.covariances]
         else:
             each = [covariance.variances_of(features) for covariance in self.covariances]
-        return np.stack(each, axis=-1) * self.noise
+        spread: Floats = np.stack(each, axis=-1) * self.noise
+        return spread
 
 
 class _BandEvidence:
@@ -87,7 +88,8 @@ class _BandEvidence:
 
     def _of_y(self, columns: Floats) -> Floats:
         """From the triangle's ``[y | 1]`` to y less `level`, in its own units."""
-        return columns[:, :-1] * self._scale + columns[:, -1:] * self._shift
+        of_y: Floats = columns[:, :-1] * self._scale + columns[:, -1:] * self._shift
+        return of_y
 
     def _squares(self, residuals: Floats) -> tuple[Floats, float, Floats]:
         """The best constants, their precision, and the sums of squares that they leave."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -87,7 +86,9 @@ class Kernel(ABC):
     def __mul__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Kernel):
             return Product(self, other)
-        return Scaled(other, self) if isinstance(other, numbers.Real) else NotImplemented
+        if isinstance(other, float | int | np.floating | np.integer):
+            return Scaled(float(other), self)
+        return NotImplemented
 
     __rmul__ = __mul__
 

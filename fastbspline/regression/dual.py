@@ -17,8 +17,10 @@ from fastbspline.regression.scales import means, shuffled, spreads
 from fastbspline.regression.stationary import rbf_for
 from fastbspline.runtime.compile import Floats
 
-# Widths in order of preference, as multiples of the usual one, and the log evidence that is a tie.
-_REACHES, _AS_GOOD = (1.0, 0.5, 2.0, 4.0, 0.25, 0.125, 0.0625, 0.03125), 2.0
+# Widths to try, as multiples of the usual one.
+_WIDER, _NARROWER = (2.0, 4.0), (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
+# Shortfalls in log evidence: one that is a tie, and one that ends the search in its direction.
+_AS_GOOD, _HOPELESS = 2.0, 8.0
 _ROWS_FOR_A_WIDTH = 256
 
 
@@ -64,7 +66,8 @@ class DualRegression(ProbabilisticRegressor):
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1])
         standardise, flat = intercept and self.kernel is None, is_flat(prior)
-        self._origin, self._unit = (means(X), spreads(X)) if standardise else (0.0, 1.0)
+        self._origin = means(X) * standardise
+        self._unit = spreads(X) if standardise else np.ones(X.shape[1])
         self._points = points = (X - self._origin) / self._unit
         self.kernel_ = checked_kernel(Linear() if self.kernel is None else self.kernel, points, 4)
         level = means(y) * intercept
@@ -88,15 +91,20 @@ def rbf_of_best_width(X: Floats, y: Floats) -> Kernel:
     some = shuffled(len(X))[:_ROWS_FOR_A_WIDTH]
     points, targets = X[some], (y[some] - means(y[some]))[:, spreads(y[some], 0.0) > 0]
 
-    def evidence(kernel: Kernel) -> float:
-        spectrum = _diagonalise(kernel, points, targets, intercept=True)[0]
+    def evidence(reach: float) -> float:
+        spectrum = _diagonalise(rbf_for(X, reach), points, targets, intercept=True)[0]
         return float(fit_variances(spectrum, None, None).log_evidence.sum())
 
-    kernels = [rbf_for(X, reach) for reach in _REACHES]
     if targets.size == 0:
-        return kernels[0]
-    scores = np.array([evidence(kernel) for kernel in kernels])
-    return kernels[int((scores > scores.max() - _AS_GOOD).argmax())]
+        return rbf_for(X)
+    scores = {1.0: evidence(1.0)}
+    for reaches in (_WIDER, _NARROWER):
+        for reach in reaches:
+            scores[reach] = evidence(reach)
+            if scores[reach] < max(scores.values()) - _HOPELESS:
+                break
+    good = [reach for reach, score in scores.items() if score > max(scores.values()) - _AS_GOOD]
+    return rbf_for(X, min(good, key=lambda reach: abs(np.log2(reach))))
 
 
 def _diagonalise(kernel: Kernel, X: Floats, y: Floats, intercept: bool) -> tuple[Spectrum, Floats]:

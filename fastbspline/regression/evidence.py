@@ -51,6 +51,13 @@ class Variances(NamedTuple):
 
     @property
     def prior(self) -> Floats:
+        # An output that is constant has no variance to lose.
+        decades = np.log10(self.gain) + np.log10(self.noise) * (self.noise > _TINY)
+        if np.abs(decades).max() > 300:
+            raise ValueError(
+                "the features and y differ so much in scale that the variance of a weight does "
+                "not fit in a float64. Rescale one of them."
+            )
         return self.gain * self.noise
 
 

@@ -1,12 +1,11 @@
 """Regression with a Gaussian prior on the function itself."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh
-from sklearn.utils import check_random_state
 
 from fastbspline.regression.covariance import Kernel, mean_variance
 from fastbspline.regression.estimator import ProbabilisticRegressor
@@ -94,7 +93,7 @@ class GaussianProcessRegression(ProbabilisticRegressor):
             if not tuned.converged:
                 warn_unconverged(self, max_iter)
         self.kernel_, self.X_train_, self.amplitude_ = kernel, X.copy(), self._like_y(amplitude)
-        matrix = kernel._matrix(X, X)
+        self._amplitude, matrix = amplitude, kernel._matrix(X, X)
         if noise is None:
             noise = _noise_alone(matrix, y)
         noise = np.maximum(noise, EPS**2 * amplitude * mean_variance(kernel, X))
@@ -105,16 +104,17 @@ class GaussianProcessRegression(ProbabilisticRegressor):
         self,
         X: ArrayLike,
         n_samples: int = 1,
-        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        random_state: Any = 0,
         noise: bool = False,
     ) -> Floats:
         """Draws of the function at X, or with `noise` of new observations.
 
-        The shape is (n, n_samples), or (n, outputs, n_samples).
+        `random_state` is a seed, a NumPy generator or None. The shape is (n, n_samples), or
+        (n, outputs, n_samples).
         """
         n_samples = as_integer(n_samples, "n_samples", 1)
-        is_generator = isinstance(random_state, np.random.Generator)
-        rng = random_state if is_generator else check_random_state(random_state)
+        is_legacy = isinstance(random_state, np.random.RandomState)
+        rng = random_state if is_legacy else np.random.default_rng(random_state)
         mean, covariance = self.predict(X, return_cov=True, noise=noise)
         deviations = []
         for matrix in np.atleast_3d(covariance).T:
@@ -130,7 +130,7 @@ class GaussianProcessRegression(ProbabilisticRegressor):
 
     def _covariance(self, X: Floats, joint: bool) -> Floats:
         prior = self.kernel_._matrix(X, X) if joint else self.kernel_._diagonal(X)
-        return prior[..., None] * np.atleast_1d(self.amplitude_) + super()._covariance(X, joint)
+        return np.multiply.outer(prior, self._amplitude) + super()._covariance(X, joint)
 
 
 def _noise_alone(matrix: Floats, y: Floats) -> Floats:
@@ -144,7 +144,7 @@ def _noise_alone(matrix: Floats, y: Floats) -> Floats:
 def _condition(
     matrix: Floats, y: Floats, amplitude: Floats, noise: Floats, has_mean: bool
 ) -> Posterior:
-    """The posterior of the kernel's coefficients. Its spread is what the data take off the prior."""
+    """The posterior of the kernel's coefficients. Its spread is what data take off the prior."""
     gain, level = amplitude / noise, means(y) * has_mean
     whitening = whiten(matrix, gain)
     targets, constant = whitening.coordinates(y - level)

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fastbspline.kernels.scan import first_outside
 from fastbspline.regression.covariance import Kernel
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+from fastbspline.splines.arrays import Numbers, as_numbers, entry, flat, require_finite
 
 # Asking for float64 here would turn dates into numbers in silence.
 _UNCONVERTED = {"dtype": "numeric", "ensure_all_finite": False}
+_LARGEST = 1e120
 
 
 def as_table(estimator: Any, X: ArrayLike, *, reset: bool, fewest: int = 1) -> Numbers:
@@ -44,7 +46,11 @@ def training_rows(
     )
     if len(table) != len(values):
         raise ValueError(f"X has {len(table)} rows, but y has {len(values)}.")
-    return finite(table, "X"), finite(values, "y")
+    points, targets = _squarable(table, "X"), _squarable(values, "y")
+    for column in targets.reshape(len(targets), -1).T:
+        _require_not_tiny(column, "an output of y")
+    _require_not_tiny(points, "X")
+    return points, targets
 
 
 def finite(
@@ -132,6 +138,25 @@ def checked_kernel(kernel: object, X: Floats, matrices: int) -> Kernel:
         if not np.isfinite(kernel._diagonal(X) ** 2).all():
             raise ValueError(f"{kernel!r} overflows float64 on this X. Rescale X.")
     return kernel
+
+
+def _squarable(values: ArrayLike, name: str) -> Floats:
+    array = as_numbers(values, name)
+    if (at := first_outside(flat(array), -_LARGEST, _LARGEST, False)) >= 0:
+        finite(array, name)
+        raise ValueError(
+            f"{entry(name, array.shape, at)} is {array.flat[at]}, and variances of numbers beyond "
+            f"{_LARGEST:g} overflow float64. Rescale {name}."
+        )
+    return array
+
+
+def _require_not_tiny(values: Floats, name: str) -> None:
+    if abs(values.flat[0]) < 1 / _LARGEST and 0 < max(values.max(), -values.min()) < 1 / _LARGEST:
+        raise ValueError(
+            f"all of {name} is below {1 / _LARGEST:g}, so its variance underflows float64. "
+            "Rescale it."
+        )
 
 
 def _unmasked(values: ArrayLike, name: str) -> ArrayLike:

@@ -72,7 +72,7 @@ class ProjectionNetwork(Regressor):
         X, y = self._training_rows(X, y)
         depth, rng = as_integer(self.n_layers, "n_layers"), check_random_state(self.random_state)
         usual = min(max(len(X) // _ROWS_A_UNIT, _NARROWEST), _WIDEST)
-        self._width = usual if self.width is None else as_integer(self.width, "width", 1)
+        width = usual if self.width is None else as_integer(self.width, "width", 1)
         self._origin, self._unit = means(X), spreads(X)
         self._level, self._amplitude = means(y), spreads(y)
         state, targets = self._first_state(X), (y - self._level) / self._amplitude
@@ -80,7 +80,7 @@ class ProjectionNetwork(Regressor):
         self._layers: list[_Layer] = []
         with progress(self.verbose, type(self).__name__, depth + 1) as advance:
             for layer in range(depth + 1):
-                units = _random_units(state, X.shape[1], self._width, rng) if layer else None
+                units = _random_units(state, width, rng) if layer else None
                 self._layers.append(_Layer(units, _project(units, state, targets - result)))
                 result += self._correction(self._layers[-1], state)
                 errors.append(((targets - result) ** 2).mean(axis=0) * self._amplitude**2)
@@ -120,11 +120,12 @@ def _project(units: ReLUBasis | None, state: Floats, residuals: Floats) -> Poste
     return data.least_squares()
 
 
-def _random_units(state: Floats, inputs: int, width: int, rng: np.random.RandomState) -> ReLUBasis:
-    """Units with kinks inside the data, to which inputs and results matter about equally."""
-    outputs = state.shape[1] - inputs
-    weights = rng.standard_normal((width, state.shape[1]))
-    weights /= np.sqrt(np.repeat([inputs, outputs], [inputs, outputs]))
+def _random_units(state: Floats, width: int, rng: np.random.RandomState) -> ReLUBasis:
+    """Units with kinks inside the data. Many read few columns, as most effects need few."""
+    columns = state.shape[1]
+    counts = columns ** (rng.random_sample((width, 1)) ** 2)
+    is_read = rng.random_sample((width, columns)).argsort() < counts.round()
+    weights = rng.standard_normal((width, columns)) * is_read
     sample = (
         state if len(state) <= _ROWS_FOR_KINKS else state[rng.choice(len(state), _ROWS_FOR_KINKS)]
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack, qr, solve_triangular, svd
+from scipy.linalg import blas, lapack, solve_triangular, svd
 
 from fastbspline.regression.covariance import squared_norms
 from fastbspline.regression.evidence import Spectrum, Variances, maximum_likelihood
@@ -163,11 +163,9 @@ def _from_triangle(
 
 def _by_qr(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats]:
     """R, Q'y and the residual sums of squares, from blocks of `size` features and then y."""
-    top = None
+    top: Floats = np.linalg.qr(next(blocks), mode="r")
     for block in blocks:
-        stack = block if top is None else np.vstack([top, block])
-        top = qr(stack, mode="r", check_finite=False)[0][: stack.shape[1]]
-    assert top is not None
+        top = np.linalg.qr(np.vstack([top, block]), mode="r")
     return top[:size, :size], top[:size, size:], squared_norms(top[size:, size:].T)
 
 
@@ -178,7 +176,7 @@ def _by_cholesky(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, F
     for block in blocks:
         gram = blas.dsyrk(1.0, block.T, beta=1.0, c=gram, overwrite_c=True)
     if not np.isfinite(gram).all():
-        raise ValueError("the squares of the features or of y overflow float64. Rescale them.")
+        raise ValueError("the squares of the features overflow float64. Rescale X.")
     squares = gram.diagonal()
     # A constant feature has become zeros, and must not look like a failure.
     empty = np.flatnonzero(squares[:size] == 0)

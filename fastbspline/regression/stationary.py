@@ -45,7 +45,11 @@ class _Stationary(Kernel):
 
     @property
     def theta(self) -> Floats:
-        return np.log(np.atleast_1d(self.length_scale))
+        return np.log(self._scales)
+
+    @property
+    def _scales(self) -> Floats:
+        return np.array(self.length_scale, ndmin=1)
 
     @property
     def _is_isotropic(self) -> bool:
@@ -55,7 +59,7 @@ class _Stationary(Kernel):
         return dataclasses.replace(self, length_scale=values[0] if self._is_isotropic else values)
 
     def _in_lengths(self, X: Floats, origin: Floats) -> Floats:
-        scales = np.atleast_1d(self.length_scale)
+        scales = self._scales
         if len(scales) not in (1, X.shape[1]):
             raise ValueError(
                 f"length_scale has {len(scales)} entries, but X has {X.shape[1]} features. "
@@ -137,7 +141,7 @@ class Matern(_Stationary):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(self.nu, int | float) and self.nu > _LARGEST_NU:
+        if np.any(as_numbers(self.nu, "nu") > _LARGEST_NU):
             raise ValueError(f"nu must be at most {_LARGEST_NU}, but is {self.nu}. Use RBF.")
         object.__setattr__(self, "nu", as_positive(self.nu, "nu"))
 

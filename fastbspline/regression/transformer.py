@@ -238,7 +238,8 @@ def _quantiles(x: Floats, weights: Floats | None, count: int) -> Floats:
         return np.percentile(np.sort(x), percents)
     order = x.argsort()
     totals = weights[order].cumsum()
-    return x[order[totals.searchsorted(percents / 100 * totals[-1]).clip(max=len(x) - 1)]]
+    reached: Floats = x[order].take(totals.searchsorted(percents / 100 * totals[-1]), mode="clip")
+    return reached
 
 
 def _given_breaks(knots: ArrayLike, features: int) -> Floats:
