@@ -5,9 +5,9 @@ Notation, as in SciPy: ``t`` holds the knots, ``c`` the coefficients, ``k`` is t
 """
 
 from fastbspline.bases import AdditiveBasis, BSplineBasis, NaturalBasis
-from fastbspline.fitting.accumulator import Accumulator
 from fastbspline.bases.relu import relu_to_spline, spline_to_relu
 from fastbspline.bases.tensor import TensorBasis
+from fastbspline.fitting.accumulator import Accumulator
 from fastbspline.fitting.inner_product import InnerProduct
 from fastbspline.fitting.interpolation import Interpolator, interpolate, interpolate_grid
 from fastbspline.fitting.least_squares import fit
@@ -33,11 +33,11 @@ __all__ = [
     "InnerProduct",
     "Interpolator",
     "Lagrange",
+    "NaturalBasis",
     "NdBSpline",
     "Projection",
     "QuadratureWarning",
     "TensorBasis",
-    "NaturalBasis",
     "arc_length",
     "chebyshev_nodes",
     "chord_length",

@@ -170,7 +170,9 @@ class _Reader:
         """A finite array of that shape, where None is any length."""
         array = as_numbers(self.entry(name), name, copy=True)
         _require(array.ndim == len(shape) and bool(np.isfinite(array).all()), name)
-        _require(all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)), name)
+        _require(
+            all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)), name
+        )
         return array
 
     def positive(self, name: str) -> float:
@@ -182,7 +184,9 @@ class _Reader:
         def build(entry: dict[str, Any]) -> Any:
             if "array" in entry:
                 return self.entry(entry["array"])
-            return _BASES[entry["kind"]](*entry["args"], **entry["with"]) if "kind" in entry else entry
+            return (
+                _BASES[entry["kind"]](*entry["args"], **entry["with"]) if "kind" in entry else entry
+            )
 
         try:
             basis = json.loads(self.text("basis"), object_hook=build)

@@ -90,7 +90,10 @@ def test_gram_matrices(nu):
     nodes, weights = np.polynomial.legendre.leggauss(5)
     x = (np.arange(60)[:, None] + (nodes + 1) / 2).ravel() / 30
     w = np.tile(weights, 60) / 60
-    for basis in (fb.NaturalBasis([0, 0.5, 1.2, 2]), fb.AdditiveBasis(CUBIC, SEASON, columns=(0, 0))):
+    for basis in (
+        fb.NaturalBasis([0, 0.5, 1.2, 2]),
+        fb.AdditiveBasis(CUBIC, SEASON, columns=(0, 0)),
+    ):
         gram, matrix = basis.gram(nu), design(basis, x, nu)
         assert_close(gram @ np.eye(basis.size), matrix.T * w @ matrix, 1e-12)
     basis, w = fb.AdditiveBasis(CUBIC, CUBIC), np.outer(w, w).ravel()

@@ -51,7 +51,9 @@ def test_minimum_norm():
 @each_case("smooth_spline")
 def test_smooth_spline(given, case, expected, bounds):
     options = {"df": case["df"]} if "df" in case else {"lam": case.get("lambda", "gcv")}
-    r = fb.smooth(given["x"], given["y"], weights=given["w"] if case["weighted"] else None, **options)
+    r = fb.smooth(
+        given["x"], given["y"], weights=given["w"] if case["weighted"] else None, **options
+    )
     sites, site = np.unique(given["x"], return_inverse=True)
     ours = {"lambda": r.lam, "df": r.edf, "gcv": r.gcv, "fitted": r(sites)}
     ours |= {"leverage": np.bincount(site, r.leverage), "grid_fit": r(given["grid"])}
@@ -63,7 +65,10 @@ def test_smooth_spline(given, case, expected, bounds):
 
 def check_gam(x, y, basis, grid, order, method, lam, expected, bounds):
     """Yields the fit at R's lam and the one that chooses its own, each with its tolerances."""
-    for choice, within in [(lam, dict.fromkeys(bounds, bounds["at_given_lambda"])), (method, bounds)]:
+    for choice, within in [
+        (lam, dict.fromkeys(bounds, bounds["at_given_lambda"])),
+        (method, bounds),
+    ]:
         r = fb.fit(x, y, basis, penalty="difference", order=order, lam=choice)
         mean, std = r.predict(grid, return_std=True)
         assert_close(r.lam, lam, within["lambda"])
@@ -82,7 +87,9 @@ METHODS = {"REML": None, "GCV.Cp": "gcv"}
 def test_p_splines(given, case, expected, bounds):
     basis = fb.BSplineBasis(expected["knots"], case["degree"])
     problem = given["x"], given["y"], basis, given["grid"], case["penalty_order"]
-    for r, within in check_gam(*problem, METHODS[case["method"]], expected["lambda"], expected, bounds):
+    for r, within in check_gam(
+        *problem, METHODS[case["method"]], expected["lambda"], expected, bounds
+    ):
         if case["method"] == "GCV.Cp":
             assert_close(r.gcv, expected["score"], within["scale"])
 
@@ -92,7 +99,9 @@ def test_tensor_products(given, case, expected, bounds):
     basis = fb.TensorBasis(*(fb.BSplineBasis(expected[f"knots_{axis}"], 3) for axis in "xz"))
     x, grid = np.c_[given["x"], given["z"]], np.c_[given["grid_x"], given["grid_z"]]
     method = METHODS[case["method"]]
-    for r, _ in check_gam(x, given["y"], basis, grid, 2, method, expected["lambda"], expected, bounds):
+    for r, _ in check_gam(
+        x, given["y"], basis, grid, 2, method, expected["lambda"], expected, bounds
+    ):
         assert_close(r.leverage.sum(), r.edf, 1e-9)
 
 

@@ -37,7 +37,9 @@ PENALTIES = [
     ("bumps", "difference", 2, difference_penalty(8, 2)),
 ]
 each_penalty = pytest.mark.parametrize(
-    ("name", "penalty", "order", "matrix"), PENALTIES, ids=[f"{n}-{p}-{o}" for n, p, o, _ in PENALTIES]
+    ("name", "penalty", "order", "matrix"),
+    PENALTIES,
+    ids=[f"{n}-{p}-{o}" for n, p, o, _ in PENALTIES],
 )
 
 
@@ -54,7 +56,9 @@ def check_report(r, dense, matrix, slopes, points, tolerance=1e-9):
     assert_close(r.hat @ identity, dense.hat, tolerance)
     assert_close(r.hat.T @ identity[0], dense.hat[0], tolerance)
     assert_close(r.predict(points, return_std=True)[1], dense.std(matrix), tolerance)
-    assert_close(r.predict(points, 1, return_std=True), [slopes @ dense.coef, dense.std(slopes)], tolerance)
+    assert_close(
+        r.predict(points, 1, return_std=True), [slopes @ dense.coef, dense.std(slopes)], tolerance
+    )
 
 
 @each_penalty
@@ -64,7 +68,9 @@ def test_reports_match_the_dense_formulas(name, penalty, order, matrix, rng):
     lam = None if penalty is None else 3 / np.abs(matrix).max()
     dense = solve_densely(design(basis, x), y, (lam or 0) * matrix, weights)
     for solver in ("auto", "cholesky", "svd"):
-        r = fb.fit(x, y, basis, weights=weights, penalty=penalty, order=order, lam=lam, solver=solver)
+        r = fb.fit(
+            x, y, basis, weights=weights, penalty=penalty, order=order, lam=lam, solver=solver
+        )
         check_report(r, dense, design(basis, points), design(basis, points, 1), points)
         assert_close(r.coef, dense.coef, 1e-9)
         assert_close(r.coef_std, dense.std(np.eye(basis.size)), 1e-9)
@@ -89,7 +95,9 @@ def test_an_intercept(name, penalty, order, matrix, rng):
     assert_close(np.r_[r.coef, r.intercept], free @ dense.coef, 1e-9)
     np.testing.assert_allclose(r.coef_std**2, dense.std(free[:-1]) ** 2, rtol=1e-8, atol=1e-16)
     term = rows(points, level=0)
-    assert_close(r.terms[0].predict(points, return_std=True), [term @ dense.coef, dense.std(term)], 1e-9)
+    assert_close(
+        r.terms[0].predict(points, return_std=True), [term @ dense.coef, dense.std(term)], 1e-9
+    )
 
 
 def test_the_least_norm_leaves_the_intercept_free(rng):
@@ -106,7 +114,9 @@ def test_leave_one_out_and_new_observations(rng):
     (x, y), weights = noisy(rng, 30), 1 + rng.random(30)
     options = {"penalty": "difference", "lam": 0.5}
     r = fb.fit(x, y, EVEN, weights=weights, **options)
-    errors = [y[i] - fb.fit(x, y, EVEN, weights=weights * (x != x[i]), **options)(x[i]) for i in range(30)]
+    errors = [
+        y[i] - fb.fit(x, y, EVEN, weights=weights * (x != x[i]), **options)(x[i]) for i in range(30)
+    ]
     assert_close(r.loocv, np.average(np.square(errors), weights=weights), 1e-11)
     (_, std), (_, wider) = (r.predict(0.3, return_std=True, noise=flag) for flag in (False, True))
     assert_close(wider**2, std**2 + r.sigma**2)
@@ -148,7 +158,10 @@ def test_the_deeper_of_two_valleys_is_found():
     noise, found = np.random.default_rng(1).normal(size=300), []
     for ripple in (0.45, 0.8):
         y = 3 * np.sin(5 * x) + ripple * np.sin(100 * x) + noise
-        fits = [fb.fit(x, y, basis, penalty="difference", lam=lam) for lam in np.geomspace(1e-3, 1e5, 50)]
+        fits = [
+            fb.fit(x, y, basis, penalty="difference", lam=lam)
+            for lam in np.geomspace(1e-3, 1e5, 50)
+        ]
         scores = np.array([r.gcv for r in fits])
         assert np.count_nonzero(np.diff(np.sign(np.diff(scores))) > 0) == 2
         found.append(fb.fit(x, y, basis, penalty="difference", lam="gcv"))
@@ -170,7 +183,14 @@ def test_chosen_smoothness_does_not_depend_on_units(rng, method, x_power, y_powe
     (x, y), weights = noisy(rng), 1 + rng.random(120)
     a, b, w = 10.0**x_power, 10.0**y_power, 10.0**weight_power
     plain, scaled = (
-        fb.fit(at, values, fb.BSplineBasis.quantile(at, 15), weights=own, penalty="derivative", lam=method)
+        fb.fit(
+            at,
+            values,
+            fb.BSplineBasis.quantile(at, 15),
+            weights=own,
+            penalty="derivative",
+            lam=method,
+        )
         for at, values, own in [(x, y, weights), (a * (x + 100), b * (y + 1e4), w * weights)]
     )
     assert_close(scaled.fitted / b - 1e4, plain.fitted, 1e-8)
@@ -212,7 +232,9 @@ def test_a_tiny_lam_interpolates_the_means_at_ties(lam, rng):
 def test_a_penalty_bridges_a_gap():
     x = np.array([0, 0.2, 0.4, 0.6, 3.4, 3.6, 3.8, 4])
     for lam in (None, 1e-9, 1, 1e9):
-        r = fb.fit(x, 2 * x + 1, fb.BSplineBasis([0, 0, 1, 2, 3, 4, 4], 1), penalty="difference", lam=lam)
+        r = fb.fit(
+            x, 2 * x + 1, fb.BSplineBasis([0, 0, 1, 2, 3, 4, 4], 1), penalty="difference", lam=lam
+        )
         assert_close(r.coef, [1, 3, 5, 7, 9], 1e-12)
 
 
@@ -229,8 +251,12 @@ def test_columns_share_one_lam_whatever_their_units(rng):
     scaled = fb.fit(x, np.c_[1e9 * y, other, np.ones(120)], EVEN, penalty="difference")
     assert_close(scaled.lam, r.lam, 1e-8)
     alone = fb.fit(x, other, EVEN, penalty="difference", lam=r.lam)
-    assert_close(r.predict(x, return_std=True)[1][:, 1], alone.predict(x, return_std=True)[1], 1e-10)
-    turned = [fb.fit(x, (y + 1j * other) * turn, EVEN, penalty="difference") for turn in (1, 0.6 + 0.8j)]
+    assert_close(
+        r.predict(x, return_std=True)[1][:, 1], alone.predict(x, return_std=True)[1], 1e-10
+    )
+    turned = [
+        fb.fit(x, (y + 1j * other) * turn, EVEN, penalty="difference") for turn in (1, 0.6 + 0.8j)
+    ]
     assert_close(turned[1].fitted, turned[0].fitted * (0.6 + 0.8j), 1e-8)
     assert_close(turned[0].hat @ (y + 1j * other), turned[0].fitted, 1e-12)
 
@@ -247,7 +273,9 @@ def test_bands_cover_the_truth():
 def test_omitted_rows_and_pickles(rng):
     x, y = noisy(rng)
     y[4] = np.nan
-    r = pickle.loads(pickle.dumps(fb.fit(x, y, PERIODIC, penalty="ridge", intercept=True, nan_policy="omit")))
+    r = pickle.loads(
+        pickle.dumps(fb.fit(x, y, PERIODIC, penalty="ridge", intercept=True, nan_policy="omit"))
+    )
     assert np.flatnonzero(np.isnan(r.leverage)).tolist() == [4]
     assert_close(r.hat @ y, r.fitted, 1e-12)
 
@@ -271,7 +299,10 @@ def test_omitted_rows_and_pickles(rng):
         ({"penalty": "difference", "x": np.full(120, 0.5)}, "penalty does not settle"),
         ({"penalty": "difference", "lam": 0, "x": np.linspace(0, 0.5, 120)}, "undetermined"),
         ({"penalty": "difference", "lam": 1e18, "solver": "cholesky"}, "too ill-conditioned"),
-        ({"intercept": True, "basis": BASES["radial"], "x": np.arange(120) % 6 / 5}, "intercept is undet"),
+        (
+            {"intercept": True, "basis": BASES["radial"], "x": np.arange(120) % 6 / 5},
+            "intercept is undet",
+        ),
     ],
 )
 def test_bad_options_name_the_cause(options, message, rng):

@@ -48,7 +48,9 @@ def test_reports_match_the_dense_formulas(rng, count, power):
         assert_close(getattr(r, name), getattr(dense, name), 1e-8)
     assert_close(r.leverage, dense.hat.diagonal(), 1e-8)
     assert_close(r.hat @ np.eye(len(x)), dense.hat, 1e-8)
-    assert_close(r.hat.T @ sites[0:1].repeat(len(x)) * weights, dense.hat.sum(0) * sites[0] * weights, 1e-6)
+    assert_close(
+        r.hat.T @ sites[0:1].repeat(len(x)) * weights, dense.hat.sum(0) * sites[0] * weights, 1e-6
+    )
     for nu in (0, 1, 2):
         rows = cardinal_splines(sites, points.clip(sites[0], sites[-1]) if nu == 2 else points, nu)
         mean, std = r.predict(points, nu, return_std=True)
@@ -74,7 +76,9 @@ def test_reml_is_the_dense_optimum(rng):
     x = np.r_[sites, sites[::3]]
     y = np.sin(6 * x) + 0.2 * rng.normal(size=len(x))
     matrix, penalty, lam = cardinal_splines(sites, x), curvature_penalty(sites), fb.smooth(x, y).lam
-    scores = [reml_score(matrix, y, lam * step * penalty, 38) for step in (1, 0.999, 1.001, 1e-3, 1e3)]
+    scores = [
+        reml_score(matrix, y, lam * step * penalty, 38) for step in (1, 0.999, 1.001, 1e-3, 1e3)
+    ]
     assert np.argmin(scores) == 0
 
 
@@ -91,7 +95,9 @@ def test_a_million_random_points(rng):
     y = np.sin(9 * x) + rng.normal(size=len(x))
     r = fb.smooth(x, y)
     # With so few degrees of freedom, 400 knots hold the same function.
-    small = fb.fit(x, y, fb.NaturalBasis(np.linspace(x.min(), x.max(), 400)), penalty="derivative", lam=r.lam)
+    small = fb.fit(
+        x, y, fb.NaturalBasis(np.linspace(x.min(), x.max(), 400)), penalty="derivative", lam=r.lam
+    )
     points = np.linspace(-0.2, 1.2, 50)
     assert_close(r.predict(points, return_std=True), small.predict(points, return_std=True), 1e-5)
     assert_close(r.leverage.sum(), r.edf, 1e-10)
