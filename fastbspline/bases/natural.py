@@ -167,6 +167,16 @@ def _flat_end(near: float, far: float) -> Floats:
     return np.array([1, -1 - near / far, near / far])
 
 
+def _end_functions(flat_end: Floats) -> Floats:
+    """Two orthonormal columns at right angles to `flat_end`.
+
+    The outer one leaves out the third B-spline, so that no cell has more than four functions.
+    """
+    outer = np.array([-flat_end[1], flat_end[0], 0])
+    both = np.c_[outer, np.cross(flat_end, outer)]
+    return np.asarray(both / np.linalg.norm(both, axis=0))
+
+
 def _null_space(t: Floats) -> "scipy.sparse.csr_array[np.float64]":
     """Orthonormal columns of B-spline coefficients that have no curvature at the ends."""
     from scipy import sparse
@@ -177,8 +187,7 @@ def _null_space(t: Floats) -> "scipy.sparse.csr_array[np.float64]":
         constraints = np.zeros((count, 2))
         constraints[:3, 0], constraints[-3:, 1] = left, right[::-1]
         return sparse.csr_array(np.linalg.qr(constraints, "complete")[0][:, 2:])
-    first, last = (-np.linalg.qr(end[:, None], "complete")[0][:, 1:] for end in (left, right))
-    blocks = [first, sparse.eye_array(count - 6), last[::-1, ::-1]]
+    blocks = [_end_functions(left), sparse.eye_array(count - 6), _end_functions(right)[::-1, ::-1]]
     return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
 
 

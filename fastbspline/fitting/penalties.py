@@ -114,7 +114,8 @@ def _of_axes(axes: Sequence[Basis], kind: Kind, orders: list[int]) -> Penalty:
     return Penalty(roots, spectrum, np.ones(len(spectrum)), [0] * len(axes))
 
 
-def _root(basis: Basis, kind: Kind, order: int) -> Root:
+def _root(basis: Basis, kind: Kind, order: int, flat_ends: bool = False) -> Root:
+    """With `flat_ends`, the curvature at each end counts as 0 and not as its rounding error."""
     from scipy import sparse
 
     if kind == "ridge" or (kind == "difference" and order == 0):
@@ -122,11 +123,12 @@ def _root(basis: Basis, kind: Kind, order: int) -> Root:
             sparse.eye_array(basis.size, format="csr"), 0.0, basis.size, math.log(basis.size)
         )
     if isinstance(basis, NaturalBasis):
-        root = _root(basis._splines, kind, order)
+        root = _root(basis._splines, kind, order, flat_ends=True)
         rank = min(root.rank, basis.size - min(order, 2))
         return root._replace(matrix=root.matrix @ basis._in_splines, rank=rank)
     if isinstance(basis, BSplineBasis):
-        matrix, log_unit = (_differences if kind == "difference" else _derivatives)(basis, order)
+        make = _differences if kind == "difference" else _derivatives
+        matrix, log_unit = make(basis, order, flat_ends)
         rank = min(matrix.shape[0], basis.size - (basis.periodic and order > 0))
         return Root(matrix, log_unit, rank, 2 * max(order, 1) * math.log(basis.size))
     return _from_gram(basis, order)
@@ -194,7 +196,7 @@ def greville(basis: BSplineBasis) -> Floats:
     return sites
 
 
-def _differences(basis: BSplineBasis, order: int) -> tuple[Sparse, float]:
+def _differences(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Sparse, float]:
     """Divided differences over the Greville abscissae, which are plain ones on even knots."""
     from scipy import sparse
 
@@ -209,6 +211,8 @@ def _differences(basis: BSplineBasis, order: int) -> tuple[Sparse, float]:
     rows = np.ones((len(sites), 1))
     for step in range(1, order + 1):
         rows = _differenced(rows, (sites[step:] - sites[:-step]) / step)
+        if flat_ends and step == 2:
+            rows[[0, -1]] = 0
     matrix = _as_sparse(rows, distinct[phase][_windows(rows)], size)
     if len(repeated):
         ties = np.tile([-1.0, 1.0], (len(repeated), 1))
@@ -216,7 +220,7 @@ def _differences(basis: BSplineBasis, order: int) -> tuple[Sparse, float]:
     return matrix.tocsr(), 0.0
 
 
-def _derivatives(basis: BSplineBasis, order: int) -> tuple[Sparse, float]:
+def _derivatives(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Sparse, float]:
     """The derivative's coefficients, times the Cholesky factor of its own Gram matrix."""
     from scipy.linalg import cholesky_banded
 
@@ -231,6 +235,8 @@ def _derivatives(basis: BSplineBasis, order: int) -> tuple[Sparse, float]:
     for degree in range(k, k - order, -1):
         t = t[1:-1]
         rows = _differenced(rows, (t[degree:] - t[:-degree]) / degree)
+        if flat_ends and degree == k - 1:
+            rows[[0, -1]] = 0
     gram, reach = BSplineBasis(t, k - order).gram(), k - order + 1
     band = np.array([np.pad(gram.diagonal(j), (0, j))[: len(rows)] for j in range(reach)])
     vanishes = band[0] == 0
