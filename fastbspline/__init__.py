@@ -22,6 +22,7 @@ from fastbspline.splines.curves import arc_length, chord_length
 from fastbspline.splines.lagrange import Lagrange, chebyshev_nodes
 from fastbspline.splines.ndbspline import NdBSpline
 from fastbspline.splines.quadrature import QuadratureWarning
+from fastbspline.storage import load, save
 
 __all__ = [
     "Accumulator",
@@ -45,9 +46,11 @@ __all__ = [
     "get_num_threads",
     "interpolate",
     "interpolate_grid",
+    "load",
     "orthonormalize",
     "project",
     "relu_to_spline",
+    "save",
     "set_num_threads",
     "show_config",
     "smooth",
