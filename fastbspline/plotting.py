@@ -43,7 +43,7 @@ def grid(domain: Any, breaks: int = 0) -> Floats:
 
 
 def draw_functions(basis: Any, ax: Axes = None) -> Axes:
-    """Each function of a basis: as a curve or, in two variables, as the contour at half its peak."""
+    """Each function of a basis: a curve or, in two variables, the contour at half its peak."""
     points = grid(basis.domain, basis.size)
     (ax,) = panels(1, ax)
     values = basis.design_matrix(points if points.ndim == 1 else points.reshape(-1, 2))

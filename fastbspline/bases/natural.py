@@ -11,12 +11,22 @@ from fastbspline.bases.local import Cells, LocalBasis
 from fastbspline.kernels.least_squares import mix_cells
 from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.runtime.compile import Floats, Indices
-from fastbspline.splines.arrays import as_integer, as_numbers, as_vector, flat, require_finite
+from fastbspline.splines.arrays import (
+    Numbers,
+    as_integer,
+    as_numbers,
+    as_vector,
+    flat,
+    require_finite,
+)
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import clamped_knots
 
 if TYPE_CHECKING:
     import scipy.sparse
+
+# A basis of this size has every kind of cell: three at each end that mix B-splines, and plain ones.
+_CORNERS = 8
 
 
 class NaturalBasis(LocalBasis):
@@ -39,14 +49,14 @@ class NaturalBasis(LocalBasis):
     (4, (0.0, 4.0))
     """
 
-    __slots__ = ("_block_of", "_blocks", "_in_splines", "_knots", "_splines")
+    __slots__ = ("_block_of", "_blocks", "_corners", "_knots", "_splines")
 
     def __init__(self, knots: ArrayLike) -> None:
         self._knots = knots = _checked_knots(knots)
         t = clamped_knots(knots[0], knots[1:-1], knots[-1], 3)
         self._splines = BSplineBasis(t, 3, "linear")
-        self._in_splines = _null_space(t)
-        self._block_of, self._blocks = _end_blocks(self._in_splines)
+        self._corners = _corners(t)
+        self._block_of, self._blocks = _end_blocks(self._corners, len(knots))
 
     @classmethod
     def quantile(cls, x: ArrayLike, size: int) -> Self:
@@ -77,7 +87,7 @@ class NaturalBasis(LocalBasis):
     def function(self, coef: ArrayLike) -> BSpline:
         """The spline ``sum_i coef[i] N_i``. Further axes of `coef` make it vector-valued."""
         c = self._checked_coef(coef)
-        expanded = self._in_splines @ c.reshape(self.size, -1)
+        expanded = self._expanded(c.reshape(self.size, -1))
         return self._splines.function(expanded.reshape(self.size + 2, *c.shape[1:]))
 
     def design_matrix(self, x: ArrayLike, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
@@ -92,8 +102,29 @@ class NaturalBasis(LocalBasis):
         return csr_array(parts, shape=(len(cells), self.size))
 
     def gram(self, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
-        """The sparse matrix of the integrals of ``N_i N_j``, or of derivatives nu, on the domain."""
-        return (self._in_splines.T @ self._splines.gram(nu) @ self._in_splines).tocsr()
+        """The sparse matrix of the integrals of ``N_i N_j``, or of derivatives nu."""
+        in_splines = self._in_splines()
+        return (in_splines.T @ self._splines.gram(nu) @ in_splines).tocsr()
+
+    def _expanded(self, c: Numbers) -> Numbers:
+        """The B-spline coefficients of each column."""
+        if self.size <= _CORNERS:
+            return self._corners @ c
+        first, last = self._corners[:3, :2], self._corners[-3:, -2:]
+        return np.concatenate([first @ c[:2], c[2:-2], last @ c[-2:]])
+
+    def _in_splines(self) -> "scipy.sparse.csr_array[np.float64]":
+        """The matrix that `_expanded` applies."""
+        from scipy import sparse
+
+        if self.size <= _CORNERS:
+            return sparse.csr_array(self._corners)
+        blocks: Any = (
+            self._corners[:3, :2],
+            sparse.eye_array(self.size - 4),
+            self._corners[-3:, -2:],
+        )
+        return sparse.csr_array(sparse.block_diag([sparse.csr_array(block) for block in blocks]))
 
     def _as_points(self, x: ArrayLike) -> Floats:
         return self._splines._as_points(x)
@@ -106,7 +137,10 @@ class NaturalBasis(LocalBasis):
         return False
 
     def _constant(self) -> Floats:
-        return np.asarray(self._in_splines.sum(axis=0))
+        sums: Floats = self._corners.sum(axis=0)
+        if self.size <= _CORNERS:
+            return sums
+        return np.concatenate([sums[:2], np.ones(self.size - 4), sums[-2:]])
 
     def _cell_columns(self) -> NDArray[np.intp]:
         first = _first_functions(np.arange(self.size - 1), self.size)
@@ -172,35 +206,36 @@ def _end_functions(flat_end: Floats) -> Floats:
 
     The outer one leaves out the third B-spline, so that no cell has more than four functions.
     """
-    outer = np.array([-flat_end[1], flat_end[0], 0])
-    both = np.c_[outer, np.cross(flat_end, outer)]
-    return np.asarray(both / np.linalg.norm(both, axis=0))
+    a, b, c = flat_end
+    both = np.array([[-b, -c * a], [a, -c * b], [0, a * a + b * b]])
+    return np.asarray(both / np.sqrt(np.square(both).sum(axis=0)))
 
 
-def _null_space(t: Floats) -> "scipy.sparse.csr_array[np.float64]":
-    """Orthonormal columns of B-spline coefficients that have no curvature at the ends."""
-    from scipy import sparse
+def _corners(t: Floats) -> Floats:
+    """Orthonormal columns of B-spline coefficients that have no curvature at the ends.
 
-    count = len(t) - 4
+    Between the ends that matrix is the identity, of which all but a little is left out.
+    """
+    size = min(len(t) - 6, _CORNERS)
     left, right = _flat_end(*(t[4:6] - t[0])), _flat_end(*(t[-1] - t[-5:-7:-1]))
-    if count < 6:
-        constraints = np.zeros((count, 2))
+    if size < 4:
+        constraints = np.zeros((size + 2, 2))
         constraints[:3, 0], constraints[-3:, 1] = left, right[::-1]
-        return sparse.csr_array(np.linalg.qr(constraints, "complete")[0][:, 2:])
-    blocks = [_end_functions(left), sparse.eye_array(count - 6), _end_functions(right)[::-1, ::-1]]
-    return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
+        return np.linalg.qr(constraints, "complete")[0][:, 2:]
+    corners = np.eye(size + 2, size, -1)
+    corners[:3, :2], corners[-3:, -2:] = _end_functions(left), _end_functions(right)[::-1, ::-1]
+    return corners
 
 
 def _first_functions(cells: NDArray[Any], size: int) -> NDArray[Any]:
-    return np.clip(cells - 1, 0, max(size - 4, 0))
+    return np.minimum(np.maximum(cells - 1, 0), max(size - 4, 0))
 
 
-def _end_blocks(in_splines: "scipy.sparse.csr_array[np.float64]") -> tuple[Indices, Floats]:
+def _end_blocks(corners: Floats, size: int) -> tuple[Indices, Floats]:
     """For the cells near the ends, what turns the values of four B-splines into the basis's."""
-    size = in_splines.shape[1]
-    ends = np.unique(np.r_[0:3, size - 4 : size - 1].clip(0, size - 2))
-    block_of, blocks = np.full(size - 1, -1, np.int32), np.zeros((len(ends), 4, 4))
-    block_of[ends] = np.arange(len(ends))
-    for block, cell, first in zip(blocks, ends, _first_functions(ends, size), strict=True):
-        block[:, :size] = in_splines[cell : cell + 4, first : first + 4].toarray()
+    count = corners.shape[1] - 1
+    block_of, blocks = np.full(size - 1, -1, np.int32), np.zeros((count, 4, 4))
+    for cell, first in enumerate(_first_functions(np.arange(count), count + 1).tolist()):
+        block_of[cell if cell < count // 2 else cell - count] = cell
+        blocks[cell, :, :size] = corners[cell : cell + 4, first : first + 4]
     return block_of, flat(blocks)

@@ -1,14 +1,16 @@
 """Reduces the rows of a fit on a local basis to a banded triangle, without a design matrix."""
 
 import weakref
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.triangle import (
     EPS,
+    NOTHING,
     Solver,
     Triangle,
     Units,
@@ -17,7 +19,7 @@ from fastbspline.fitting.triangle import (
     substitute,
 )
 from fastbspline.kernels.least_squares import finish_targets, gatherer, merge_sums, merge_triangles
-from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import flat
@@ -25,7 +27,7 @@ from fastbspline.splines.arrays import flat
 # Rows are summed in parts that do not depend on the number of threads, so neither does the result.
 _MOST_PARTS, _FEWEST_ROWS_A_PART = 8, 2**15
 _MOST_UNROLLED_COLUMNS = 8
-_NO_WEIGHTS = np.empty(0)
+_MOST_SHARED_ENTRIES = 512
 
 
 class Layout(NamedTuple):
@@ -42,12 +44,19 @@ class Layout(NamedTuple):
 
 
 _LAYOUTS: weakref.WeakKeyDictionary[LocalBasis, Layout] = weakref.WeakKeyDictionary()
+# Small fits often come with new knots each time, and their layout does not depend on those.
+_SHARED_LAYOUTS: dict[tuple[object, ...], Layout] = {}
 
 
 def layout_of(basis: LocalBasis) -> Layout:
-    """The layout, which is kept for as long as the basis is."""
-    if (known := _LAYOUTS.get(basis)) is None:
-        known = _LAYOUTS[basis] = _lay_out(basis)
+    """The layout, which is found once."""
+    store: Any = _LAYOUTS
+    key: Any = basis
+    if type(basis) is BSplineBasis and (size := basis.size) * (basis.k + 1) <= _MOST_SHARED_ENTRIES:
+        store, key = _SHARED_LAYOUTS, (size, basis.k, basis.periodic, basis._sums_to_one)
+    known: Layout | None = store.get(key)
+    if known is None:
+        known = store[key] = _lay_out(basis)
     return known
 
 
@@ -73,7 +82,7 @@ class BandedProblem:
     def __init__(self, basis: LocalBasis, rows: Rows) -> None:
         self._basis, self._x, self._layout = basis, rows.x, layout_of(basis)
         self._units = units = Units.of(rows)
-        self._weights = _NO_WEIGHTS if rows.weights is None else rows.weights / units.weight
+        self._weights = NOTHING if rows.weights is None else rows.weights / units.weight
         self._y, self._levels = flat(rows.y), units.levels
         if self._layout.constant is None:
             # Otherwise the column of ones is R times the constant, and need not be carried along.
@@ -85,11 +94,11 @@ class BandedProblem:
         cells, sums, gram, z = self._gather(orthogonal=False)
         columns, reach = self._layout.columns, self._layout.reach
         width = len(sums) // 2
-        merge_sums(cells, columns.ravel(), columns.shape[1], width, reach, gram.ravel(), z.ravel())
+        evenness = unchecked(merge_sums)(
+            cells, columns.ravel(), columns.shape[1], width, reach, gram.ravel(), z.ravel()
+        )
         # A function that the data barely touch is for QR to judge.
-        if not EPS * gram[:, 0].max() <= gram[:, 0].min() < np.inf:
-            return None
-        if (r := cholesky(gram, worst_condition)) is None:
+        if not evenness >= EPS or (r := cholesky(gram, worst_condition)) is None:
             return None
         substitute(r, z, transposed=True)
         return self._finish(r, z, sums, "cholesky")
@@ -106,31 +115,35 @@ class BandedProblem:
         """The cells of each part of the rows, their sums, and an empty band and z to merge into."""
         (count, m), reach, size = self._layout.columns.shape, self._layout.reach, self._basis.size
         n, width, levels = len(self._x), self._levels.shape[1], self._levels.ravel()
-        parts = min(max(n // max(_FEWEST_ROWS_A_PART, count * m * m), 1), _MOST_PARTS)
-        parts = 1 << (parts.bit_length() - 1)
-        floats = parts * count * m * (m + width) + 3 * size * (reach + width)
-        require_memory(floats, "this fit", "Use fewer basis functions.")
-        cells, sums = np.zeros((parts, count * m * (m + width))), np.empty((parts, 2 * width))
+        parts = n // max(_FEWEST_ROWS_A_PART, count * m * m)
+        parts = 1 if parts < 2 else min(1 << (parts.bit_length() - 1), _MOST_PARTS)
+        length = count * m * (m + width)
+        require_memory(parts * length + 3 * size * (reach + width), "this fit", "Use fewer knots.")
+        # Threads that added into neighbouring sums would share a cache line.
+        cells, sums = np.zeros(parts * length), np.zeros((parts, 2 * width + 16))
         gather = gatherer(m if m <= _MOST_UNROLLED_COLUMNS else -1, orthogonal, width == 1)
         find, y, weights = self._basis._cell_finder(self._x), self._y, self._weights
 
         def gather_parts(start: int, stop: int) -> None:
             for part in range(start, stop):
-                # Threads that added into neighbouring rows of `sums` would share a cache line.
-                own = np.zeros(2 * width + 16)[: 2 * width]
+                own = cells[part * length : (part + 1) * length], sums[part, : 2 * width]
                 for at, found, values in find(n * part // parts, n * (part + 1) // parts):
                     targets = y[at.start * width : at.stop * width]
-                    gather(m, found, values, weights[at], targets, levels, cells[part], own)
-                sums[part] = own
+                    unchecked(gather)(m, found, values, weights[at], targets, levels, *own)
 
-        run_sliced(gather_parts, parts, n / parts * 0.4 * m * (m + width))
+        if parts == 1:
+            gather_parts(0, 1)
+        else:
+            run_sliced(gather_parts, parts, n / parts * 0.4 * m * (m + width))
+            sums[0] = sums.sum(axis=0)
         z = np.zeros((size + 1, self._units.levels.shape[1] + 1))
-        return cells.ravel(), sums.sum(axis=0) if parts > 1 else sums[0], np.zeros((size, reach)), z
+        return cells, sums[0, : 2 * width], np.zeros((size, reach)), z
 
     def _finish(self, r: Floats, z: Floats, sums: Floats, solver: Solver) -> Triangle:
         constant, width = self._layout.constant, z.shape[1] - 1
         known = np.zeros(len(r)) if constant is None else constant
-        require_no_overflow(finish_targets(r.ravel(), known, solver == "cholesky", z.ravel(), sums))
+        finish = unchecked(finish_targets)
+        require_no_overflow(finish(r.ravel(), known, solver == "cholesky", z.ravel(), sums))
         squares = sums[:width]
         if constant is None and sums[width] > 0:
             z[-1] = sums[width + 1 :] / np.sqrt(sums[width])

@@ -30,7 +30,7 @@ def conditions(basis: Basis, constraint: Constraint) -> Floats:
     if isinstance(basis, NaturalBasis):
         # The end conditions make one row at each end follow from its neighbours.
         implied = [1, -2] if constraint == "nonnegative" else [0, -1]
-        rows = np.delete(rows, implied, axis=0) @ basis._in_splines
+        rows = np.delete(rows, implied, axis=0) @ basis._in_splines()
     normalised: Floats = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     return normalised
 

@@ -1,4 +1,4 @@
-"""Reduces the rows of a fit on a global or additive basis to a dense triangle, a block at a time."""
+"""Reduces the rows of a fit on a global or additive basis to a dense triangle, block by block."""
 
 import itertools
 from collections.abc import Iterator

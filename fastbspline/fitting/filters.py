@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbspline.fitting.triangle import NOTHING
 from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.kernels.smoother import BLOCK, CARRY, LANES, filter_backward, filter_forward
 from fastbspline.runtime.compile import Floats
@@ -16,7 +17,6 @@ from fastbspline.splines.arrays import flat
 LEAST_LAM, MOST_LAM = 1e-100, 1e100
 # Closer sites would underflow. They act as a tie either way.
 _LEAST_GAP = 1e-35
-_NOTHING = np.empty(0)
 
 
 class Ties(NamedTuple):
@@ -77,7 +77,7 @@ class Filters:
         return posterior, self._sweep(moments, np.array([lam]), True, flat(posterior))[:, 0]
 
     def _sweep(
-        self, moments: Floats, lams: Floats, both_ways: bool, posterior: Floats = _NOTHING
+        self, moments: Floats, lams: Floats, both_ways: bool, posterior: Floats = NOTHING
     ) -> Floats:
         batches = -(-len(lams) // LANES)
         inverses = np.resize(1 / lams.clip(LEAST_LAM, MOST_LAM), (batches, LANES))

@@ -10,7 +10,7 @@ from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting.band import layout_of
 from fastbspline.fitting.covariance import Covariance
 from fastbspline.fitting.dense import triangulate
-from fastbspline.fitting.penalties import Penalty, Sparse
+from fastbspline.fitting.penalties import Matrix, Penalty
 from fastbspline.fitting.system import inverse_triangle, rank_tolerance
 from fastbspline.fitting.triangle import Triangle, packed, unpacked
 from fastbspline.kernels.triangles import multiply_rows
@@ -33,15 +33,18 @@ class Frame(NamedTuple):
 
     def coefficients(self, unknowns: Floats) -> Floats:
         if self.expansion is not None:
-            return self.expansion @ unknowns
+            with np.errstate(over="ignore", invalid="ignore"):
+                return self.expansion @ unknowns
         return unknowns if self.positions is None else unknowns[self.positions]
 
-    def on_unknowns(self, matrix: Sparse) -> Any:
-        """A CSR matrix that acts on coefficients, made to act on the unknowns."""
+    def on_unknowns(self, matrix: Matrix) -> Any:
+        """A matrix that acts on coefficients, made to act on the unknowns."""
         if self.expansion is not None:
             return matrix @ self.expansion
         if self.positions is None:
             return matrix
+        if isinstance(matrix, np.ndarray):
+            return matrix[:, self.positions.argsort()]
         moved = matrix.data, self.positions[matrix.indices], matrix.indptr
         return type(matrix)(moved, matrix.shape)
 
@@ -102,7 +105,7 @@ def _equal_one(images: Floats, triangle: Triangle) -> Any:
 
 def _constant_among(columns: Floats, triangle: Triangle) -> Floats | None:
     """The coefficients of 1, if one of these columns of R stands for it, or their sum does."""
-    found = np.flatnonzero(_equal_one(np.c_[columns, columns.sum(axis=1)], triangle))
+    found = np.flatnonzero(_equal_one(np.column_stack([columns, columns.sum(axis=1)]), triangle))
     size = columns.shape[1]
     if not len(found):
         return None

@@ -24,6 +24,7 @@ class Penalised:
     ) -> None:
         self.system, self.penalty, self.bordered, self.rank = system, penalty, bordered, rank
         self.row_count, self.total_weight = system.triangle.row_count, system.triangle.total_weight
+        self._bounds = self._find_bounds()
 
     @property
     def unpenalised(self) -> int:
@@ -31,6 +32,10 @@ class Penalised:
         return rank + self.bordered - int(self.penalty.repeats.sum())
 
     def bounds(self) -> tuple[Floats, Floats, Floats]:
+        low, middle, high = self._bounds.copy()
+        return low, middle, high
+
+    def _find_bounds(self) -> Floats:
         data, *penalties = self.system.grams[:, :, 0]
         bounds = np.zeros((3, len(penalties)))
         for at, (root, own) in enumerate(zip(self.penalty.roots, penalties, strict=True)):
@@ -41,7 +46,7 @@ class Penalised:
             margin = (14 if root.rank >= np.count_nonzero(own) else 8) * DECADE
             low = max(ratios[0], middle - 12 * DECADE) - margin
             bounds[:, at] = low, middle, ratios[-1] + root.log_span + 4 * DECADE
-        return bounds[0], bounds[1], bounds[2]
+        return bounds
 
     def trial(self, logs: Floats, solver: Solver = "auto") -> Trial:
         if self.rank is None:

@@ -1,4 +1,4 @@
-"""Roughness penalties, each as a sparse root D: the penalty of the coefficients c is |Dc|^2."""
+"""Roughness penalties, each as a root D: the penalty of the coefficients c is |Dc|^2."""
 
 import functools
 import math
@@ -12,18 +12,23 @@ from fastbspline.bases.base import Basis
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.bases.natural import NaturalBasis
+from fastbspline.fitting.triangle import rotated
+from fastbspline.kernels.cox_de_boor import sample_pieces
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
 Kind = Literal["ridge", "difference", "derivative"]
 Order = int | Sequence[int]
-Sparse = Any  # a scipy.sparse array
+Matrix = Any  # a CSR array, or an ndarray
+
+# Up to this many columns, a dense root is quicker to make and to use than a sparse one.
+_MOST_DENSE = 64
 
 
 class Root(NamedTuple):
     """What one lam multiplies: ``exp(log_unit) |matrix @ c|^2``, with a matrix of moderate size."""
 
-    matrix: Sparse
+    matrix: Matrix
     log_unit: float
     rank: int
     #: The log of about the ratio of the roughest direction's penalty to the smoothest's.
@@ -74,7 +79,7 @@ def _alone(root: Root) -> Penalty:
 
 
 def _of_terms(basis: AdditiveBasis, kind: Kind, orders: list[int]) -> Penalty:
-    from scipy import linalg, sparse
+    from scipy.linalg import block_diag
 
     roots, owners, parts = [], [], []
     for at, (term, own, order) in enumerate(zip(basis.bases, basis._slices, orders, strict=True)):
@@ -83,13 +88,11 @@ def _of_terms(basis: AdditiveBasis, kind: Kind, orders: list[int]) -> Penalty:
         else:
             parts.append(penalty_of(term, kind, order))
         for root in parts[-1].roots:
-            small = root.matrix.tocsr()
-            moved = small.data, small.indices + own.start, small.indptr
-            roots.append(
-                root._replace(matrix=sparse.csr_array(moved, (small.shape[0], basis.size)))
-            )
+            moved = np.zeros((root.matrix.shape[0], basis.size))
+            moved[:, own] = _dense(root.matrix)
+            roots.append(root._replace(matrix=moved))
             owners.append(at)
-    spectrum = linalg.block_diag(*(part.spectrum for part in parts))
+    spectrum = block_diag(*(part.spectrum for part in parts))
     return Penalty(roots, spectrum, np.concatenate([part.repeats for part in parts]), owners)
 
 
@@ -102,11 +105,12 @@ def _of_axes(axes: Sequence[Basis], kind: Kind, orders: list[int]) -> Penalty:
     for at, (axis, order) in enumerate(zip(axes, orders, strict=True)):
         along = _root(axis, kind, order)
         factors = [*across[:at], along, *across[at + 1 :]]
-        matrix = functools.reduce(sparse.kron, [factor.matrix for factor in factors]).tocsr()
+        parts: list[Matrix] = [sparse.csr_array(factor.matrix) for factor in factors]
+        matrix = functools.reduce(sparse.kron, parts).tocsr()
         matrix.eliminate_zeros()
         log_unit, rank = sum(f.log_unit for f in factors), math.prod(f.rank for f in factors)
         roots.append(Root(matrix, log_unit, rank, along.log_span))
-        relative = along.matrix @ np.linalg.pinv(across[at].matrix.toarray())
+        relative = along.matrix @ np.linalg.pinv(_dense(across[at].matrix))
         singular = np.linalg.svd(relative, compute_uv=False)[: along.rank]
         eigenvalues.append(np.pad(singular**2, (0, axis.size - len(singular))))
     spectrum = np.stack(np.meshgrid(*eigenvalues), axis=-1).reshape(-1, len(axes))
@@ -116,16 +120,16 @@ def _of_axes(axes: Sequence[Basis], kind: Kind, orders: list[int]) -> Penalty:
 
 def _root(basis: Basis, kind: Kind, order: int, flat_ends: bool = False) -> Root:
     """With `flat_ends`, the curvature at each end counts as 0 and not as its rounding error."""
-    from scipy import sparse
-
     if kind == "ridge" or (kind == "difference" and order == 0):
-        return Root(
-            sparse.eye_array(basis.size, format="csr"), 0.0, basis.size, math.log(basis.size)
-        )
+        ones = np.ones((basis.size, 1))
+        identity = _as_matrix(ones, _windows(ones), basis.size)
+        return Root(identity, 0.0, basis.size, math.log(basis.size))
     if isinstance(basis, NaturalBasis):
         root = _root(basis._splines, kind, order, flat_ends=True)
         rank = min(root.rank, basis.size - min(order, 2))
-        return root._replace(matrix=root.matrix @ basis._in_splines, rank=rank)
+        dense = isinstance(root.matrix, np.ndarray)
+        in_splines = basis._expanded(np.eye(basis.size)) if dense else basis._in_splines()
+        return root._replace(matrix=root.matrix @ in_splines, rank=rank)
     if isinstance(basis, BSplineBasis):
         make = _differences if kind == "difference" else _derivatives
         matrix, log_unit = make(basis, order, flat_ends)
@@ -135,15 +139,15 @@ def _root(basis: Basis, kind: Kind, order: int, flat_ends: bool = False) -> Root
 
 
 def _nothing(size: int) -> Root:
-    from scipy import sparse
+    return Root(np.zeros((0, size)), 0.0, 0, 0.0)
 
-    return Root(sparse.csr_array((0, size)), 0.0, 0, 0.0)
+
+def _dense(matrix: Matrix) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
 def _from_gram(basis: Basis, order: int) -> Root:
     """The derivative penalty of a global basis. With several inputs, it is summed over them."""
-    from scipy import sparse
-
     inputs = np.size(basis.domain) // 2
     gram = sum(basis.gram(tuple(nu)) for nu in np.unique(order * np.eye(inputs, dtype=int), axis=0))
     norms = np.sqrt(np.diagonal(gram))
@@ -155,7 +159,7 @@ def _from_gram(basis: Basis, order: int) -> Root:
     matrix = np.zeros((kept.sum(), basis.size))
     matrix[:, live] = (vectors[:, kept] * np.sqrt(values[kept])).T * (norms[live] / norms.max())
     span = math.log(basis.size / values[kept][0])
-    return Root(sparse.csr_array(matrix), 2 * math.log(norms.max()), len(matrix), span)
+    return Root(matrix, 2 * math.log(norms.max()), len(matrix), span)
 
 
 def _differenced(rows: Floats, widths: Floats) -> Floats:
@@ -169,16 +173,22 @@ def _differenced(rows: Floats, widths: Floats) -> Floats:
     return np.divide(result, widths[:, None], out=0 * result, where=widths[:, None] > 0)
 
 
-def _as_sparse(rows: Floats, columns: Any, size: int) -> Sparse:
+def _as_matrix(rows: Floats, columns: Any, size: int) -> Matrix:
     """The rows that are not zero, with entries beyond the first `size` columns left out."""
+    inside = (columns >= 0) & (columns < size)
+    rows, columns = rows * inside, columns * inside
+    live = rows.any(axis=1)
+    rows, columns = rows[live], columns[live]
+    if size <= _MOST_DENSE:
+        dense = np.zeros((len(rows), size))
+        np.add.at(dense, (np.arange(len(rows))[:, None], columns), rows)
+        return dense
     from scipy import sparse
 
-    rows = rows * ((columns >= 0) & (columns < size))
-    live = rows.any(axis=1)
-    rows, columns = rows[live], columns[live].clip(0, size - 1)
     bounds = np.arange(len(rows) + 1) * rows.shape[1]
     matrix = sparse.csr_array((rows.ravel(), columns.ravel(), bounds), (len(rows), size))
     matrix.sum_duplicates()
+    matrix.eliminate_zeros()
     return matrix
 
 
@@ -192,17 +202,14 @@ def greville(basis: BSplineBasis) -> Floats:
     spaced = (t - lo) / ((hi - lo) / (len(basis._knots.padded) - 2 * k - 1))
     if k == 0:
         return (spaced[:-1] + spaced[1:]) / 2
-    sites: Floats = np.lib.stride_tricks.sliding_window_view(spaced[1:-1], k).mean(axis=1)
-    return sites
+    return np.convolve(spaced[1:-1], np.ones(k), "valid") / k
 
 
-def _differences(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Sparse, float]:
+def _differences(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Matrix, float]:
     """Divided differences over the Greville abscissae, which are plain ones on even knots."""
-    from scipy import sparse
-
     size, sites = basis.size, greville(basis)[: basis.size]
     # Coefficients at one abscissa are tied together, and the first stands for them all.
-    is_new = np.diff(sites, prepend=-np.inf) > 0
+    is_new = np.append(True, sites[1:] > sites[:-1])
     distinct, repeated = np.flatnonzero(is_new), np.flatnonzero(~is_new)
     turns, phase = np.divmod(np.arange(len(distinct) + order * basis.periodic), len(distinct))
     sites = sites[distinct[phase]] + turns * size
@@ -213,17 +220,16 @@ def _differences(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Spar
         rows = _differenced(rows, (sites[step:] - sites[:-step]) / step)
         if flat_ends and step == 2:
             rows[[0, -1]] = 0
-    matrix = _as_sparse(rows, distinct[phase][_windows(rows)], size)
+    columns = distinct[phase][_windows(rows)]
     if len(repeated):
-        ties = np.tile([-1.0, 1.0], (len(repeated), 1))
-        matrix = sparse.vstack([matrix, _as_sparse(ties, repeated[:, None] + [-1, 0], size)])
-    return matrix.tocsr(), 0.0
+        ties = np.zeros((len(repeated), order + 1))
+        ties[:, :2] = -1, 1
+        rows, columns = np.r_[rows, ties], np.r_[columns, repeated[:, None] + np.arange(-1, order)]
+    return _as_matrix(rows, columns, size), 0.0
 
 
-def _derivatives(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Sparse, float]:
+def _derivatives(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Matrix, float]:
     """The derivative's coefficients, times the Cholesky factor of its own Gram matrix."""
-    from scipy.linalg import cholesky_banded
-
     k, (lo, hi), t = basis.k, basis.domain, basis._knots.padded
     if order > k:
         raise ValueError(
@@ -237,13 +243,26 @@ def _derivatives(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Spar
         rows = _differenced(rows, (t[degree:] - t[:-degree]) / degree)
         if flat_ends and degree == k - 1:
             rows[[0, -1]] = 0
-    gram, reach = BSplineBasis(t, k - order).gram(), k - order + 1
-    band = np.array([np.pad(gram.diagonal(j), (0, j))[: len(rows)] for j in range(reach)])
-    vanishes = band[0] == 0
-    band[0, vanishes], rows[vanishes] = 1, 0
     root = np.zeros((len(rows), k + 1))
-    for j, diagonal in enumerate(cholesky_banded(band, lower=True)):
+    for j, diagonal in enumerate(_root_of_gram(t, k - order).T):
         root[: len(rows) - j, j : j + order + 1] += diagonal[: len(rows) - j, None] * rows[j:]
     columns = _windows(root) - (k if basis.extrapolate == "zero" else 0)
     columns = columns % basis.size if basis.periodic else columns
-    return _as_sparse(root, columns, basis.size), (1 - 2 * order) * math.log(unit)
+    return _as_matrix(root, columns, basis.size), (1 - 2 * order) * math.log(unit)
+
+
+def _root_of_gram(t: Floats, k: int) -> Floats:
+    """The band R with R'R the Gram matrix of those B-splines, from their values at Gauss nodes."""
+    shares, weights = _gauss(k + 1)
+    widths = t[k + 1 : len(t) - k] - t[k : len(t) - k - 1]
+    first = np.flatnonzero(widths).astype(np.int32)
+    values = np.empty((len(first) * (k + 1), k + 1))
+    sample_pieces(t, k, 0, first, shares, values.ravel())
+    factors, targets = np.sqrt(widths[first, None] * weights).ravel(), np.zeros((len(values), 1))
+    return rotated(first.repeat(k + 1), values, factors, targets, len(t) - k - 1)[0]
+
+
+@functools.cache
+def _gauss(count: int) -> tuple[Floats, Floats]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2

@@ -79,25 +79,19 @@ def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy:
             raise ValueError(
                 f"weights must not be negative, but weights[{at}] is {columns['weights'][at]}."
             )
+    kept, suspects = None, []
     for name, column in columns.items():
-        if column.shape[:1] != (len(x),):
+        if not column.ndim or len(column) != len(x):
             raise ValueError(
                 f"x has {len(x)} points, so {name} needs as many along axis 0, "
                 f"but has shape {column.shape}."
             )
-    kept = _complete_rows(list(columns.values())) if nan_policy == "omit" else None
-    if kept is not None:
+        if first_outside(flat(column), -LARGEST, LARGEST, False) >= 0:
+            suspects.append(name)
+    if suspects and nan_policy == "omit":
+        finite = (np.isfinite(columns[name]).reshape(len(x), -1).all(axis=1) for name in suspects)
+        kept = np.logical_and.reduce(list(finite))
         columns = {name: column[kept] for name, column in columns.items()}
-    for name, column in columns.items():
-        require_finite(column, name, 'Remove that row, or pass nan_policy="omit".')
+    for name in suspects:
+        require_finite(columns[name], name, 'Remove that row, or pass nan_policy="omit".')
     return Rows(columns["x"], columns["y"], columns.get("weights"), kept)
-
-
-def _complete_rows(columns: list[Numbers]) -> NDArray[np.bool_] | None:
-    """Which rows are finite throughout, or None if all are."""
-    masks = [
-        np.isfinite(column).reshape(len(column), -1).all(axis=1)
-        for column in columns
-        if first_outside(flat(column), -LARGEST, LARGEST, False) >= 0
-    ]
-    return np.logical_and.reduce(masks) if masks else None

@@ -161,7 +161,7 @@ def _refine(scores: Scores, centre: float, radius: float) -> tuple[float, float]
 
 
 def _minimise_together(criterion: _Criterion, low: Floats, middle: Floats, high: Floats) -> Floats:
-    """Scan all logs together and descend; then scan each alone, and descend from any better point."""
+    """Scan all logs together and descend; then scan each alone, and descend from a better point."""
     from scipy.optimize import minimize
 
     offsets = np.arange((low - middle).min(), (high - middle).max() - 4 * DECADE, 1.5 * DECADE)

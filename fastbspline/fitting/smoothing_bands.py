@@ -61,7 +61,7 @@ class SmootherUncertainty:
         return variances
 
     def coef_variances(self) -> Floats:
-        return self._banded.variances_of(self._natural._in_splines)
+        return self._banded.variances_of(self._natural._in_splines())
 
     def spreader(self, points: Floats, weights: Floats) -> Callable[[Floats], Floats]:
         ties = Ties.of(points)

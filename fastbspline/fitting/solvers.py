@@ -49,10 +49,10 @@ def solve_triangle(
 
 def _by_substitution(basis: Basis, triangle: Triangle, solver: Solver) -> Estimate:
     """A fit of full rank with no options, which is most small fits and must start fast."""
-    frame, triangle = frame_of(basis, triangle, False)
+    frame, triangle = frame_of(basis, triangle, orthonormal=False)
     if frame.constant is None:
         triangle = triangle.in_units(triangle.units.unshifted())
-    solution = triangle.targets[:-1, :-1].copy()
+    solution = triangle.targets[:-1].copy()
     substitute(triangle.r, solution)
     coef = _in_units_of_y(frame, triangle.units, solution, frame.constant)
     used = "svd" if solver == "svd" else triangle.solver
@@ -64,11 +64,7 @@ def _by_substitution(basis: Basis, triangle: Triangle, solver: Solver) -> Estima
 
 def _in_units_of_y(frame: Frame, units: Units, solution: Floats, level: Floats | None) -> Numbers:
     """The coefficients. `level` is what takes up the shift of y."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        unknowns = solution * units.levels[1]
-        if level is not None:
-            unknowns += level[:, None] * units.levels[0]
-        return units.as_values(frame.coefficients(unknowns))
+    return units.as_values(frame.coefficients(units.restored(solution, level)))
 
 
 def _open_direction(basis: Basis, r: Floats, triangle: Triangle, solver: Solver) -> Floats | None:
@@ -157,7 +153,7 @@ class _Problem:
             return self.system.solve(np.exp(logs), "qr")
 
     def _is_determined_by_even_weights(self) -> bool:
-        """Very uneven weights inflate the condition number, but change neither rank nor accuracy."""
+        """Very uneven weights inflate the condition number, but cost neither rank nor digits."""
         rows = self.rows
         if rows is None or rows.weights is None or rows.weights.min() == rows.weights.max():
             return False

@@ -1,14 +1,16 @@
 """A triangle and its penalties, stacked so that any lam can be tried without the rows."""
 
 import functools
+import itertools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastbspline.fitting.penalties import Sparse
+from fastbspline.fitting.penalties import Matrix
 from fastbspline.fitting.triangle import (
     EPS,
+    NARROW,
     NO_DIGITS,
     TEN_DIGITS,
     Solver,
@@ -23,9 +25,6 @@ from fastbspline.kernels.triangles import invert_within_band, multiply_rows
 from fastbspline.runtime.compile import Floats, Indices
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import flat
-
-# In a band narrower than this, rotations cost no more than calling Cholesky does.
-_WIDE = 16
 
 
 class Trial(NamedTuple):
@@ -55,14 +54,14 @@ class System:
     roots.
     """
 
-    def __init__(self, triangle: Triangle, roots: list[Sparse]) -> None:
+    def __init__(self, triangle: Triangle, roots: list[Matrix]) -> None:
         self.triangle, self.size = triangle, len(triangle.r)
         parts = [(np.arange(self.size, dtype=np.int32), triangle.r), *map(_as_rows, roots)]
         reach = max(rows.shape[1] for _, rows in parts)
         counts = [len(starts) for starts, _ in parts]
         require_memory(4 * sum(counts) * reach, "this penalty", "Use fewer basis functions.")
         stacked = np.zeros((sum(counts), reach))
-        for stop, (_, rows) in zip(np.cumsum(counts), parts, strict=True):
+        for stop, (_, rows) in zip(itertools.accumulate(counts), parts, strict=True):
             stacked[stop - len(rows) : stop, : rows.shape[1]] = rows
         starts = np.concatenate([starts for starts, _ in parts])
         order = starts.argsort(kind="stable")
@@ -70,10 +69,11 @@ class System:
         self.groups = np.arange(len(parts)).repeat(counts)[order]
         # The last target belongs to the row that only an intercept can explain.
         self.targets = np.zeros((len(order) + 1, triangle.targets.shape[1]))
-        self.targets[np.r_[self.groups == 0, True]] = triangle.targets
-        self.members = (np.r_[self.groups, 0] == np.arange(len(parts))[:, None]).astype(float)
-        chosen = (self.groups == group for group in range(len(parts)))
-        self.grams = np.array([gram_of(self.starts[c], self.rows[c], self.size) for c in chosen])
+        members = np.append(self.groups, 0) == np.arange(len(parts))[:, None]
+        self.targets[members[0]], self.members = triangle.targets, members.astype(float)
+        self.grams = np.array(
+            [gram_of(self.starts[own], self.rows[own], self.size) for own in members[:, :-1]]
+        )
 
     @property
     def is_dense(self) -> bool:
@@ -92,7 +92,7 @@ class System:
     def solve(self, multipliers: Floats, solver: Solver = "auto") -> Trial:
         """The trial for a system of full rank."""
         factors, r = self.factors(multipliers), None
-        if solver == "cholesky" or (solver == "auto" and self.rows.shape[1] > _WIDE):
+        if solver == "cholesky" or (solver == "auto" and self.rows.shape[1] > NARROW):
             weights = np.concatenate([[1.0], multipliers])
             gram = (weights @ self.grams.reshape(len(weights), -1)).reshape(self.size, -1)
             r = cholesky(gram, NO_DIGITS if solver == "cholesky" else 10 * TEN_DIGITS)
@@ -127,8 +127,8 @@ class System:
         return Trial(None, root, solution, self.residuals(solution, factors), multipliers, "svd")
 
     def residuals(self, solution: Floats, factors: Floats) -> Floats:
-        fitted = np.zeros_like(self.targets)
-        multiply_rows(self.starts, flat(self.rows), solution.T.ravel(), self.size, flat(fitted))
+        fitted = np.zeros(self.targets.shape)
+        multiply_rows(self.starts, self.rows.ravel(), solution.T.ravel(), self.size, fitted.ravel())
         fitted[:-1] *= factors[:, None]
         return self.targets - fitted
 
@@ -143,7 +143,7 @@ class System:
         return moments
 
     def shares(self, trial: Trial) -> Floats:
-        """The trace of A^-1 times each group's part of A. The first is the edf; all sum to the rank."""
+        """The trace of A^-1 times each group's part of A: the edf first, and the rank in all."""
         weights = np.concatenate([[1.0], trial.multipliers])
         if trial.r is None or self.is_dense:
             spread = self.dense_rows @ root_of(trial)
@@ -168,7 +168,7 @@ def require_digits(enough: bool) -> None:
 
 def inverse_band(r: Floats) -> Floats:
     """The entries of (R'R)^-1 that lie inside the band."""
-    inverse = np.zeros_like(r)
+    inverse = np.zeros(r.shape)
     invert_within_band(flat(r), r.shape[1], flat(inverse))
     return inverse
 
@@ -196,7 +196,7 @@ def log_determinant(trial: Trial) -> float:
     return 2 * float(np.log(np.abs(trial.r[:, 0])).sum())
 
 
-def _as_rows(matrix: Any) -> tuple[Indices, Floats]:
+def _as_rows(matrix: Matrix) -> tuple[Indices, Floats]:
     """The first column of each row of a sparse or dense matrix, and its entries from there on."""
     if isinstance(matrix, np.ndarray):
         row, column = np.nonzero(matrix)

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastbspline.fitting.rows import Rows
 from fastbspline.kernels import triangles
-from fastbspline.kernels.least_squares import choose_units
-from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.kernels.least_squares import choose_units, restore_units
+from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.splines.arrays import COMPLEX, Numbers, flat
 
 Solver = Literal["auto", "cholesky", "qr", "svd"]
@@ -21,6 +21,9 @@ EPS = float(np.finfo(float).eps)
 #: Normal equations lose the digits of their condition number. This one leaves about ten.
 TEN_DIGITS = 1e5
 NO_DIGITS = 0.01 / EPS
+#: Up to this reach, our own loops are faster on a band than LAPACK's.
+NARROW = 16
+NOTHING = np.empty(0)
 
 
 class Units(NamedTuple):
@@ -48,6 +51,13 @@ class Units(NamedTuple):
         """y in these units."""
         scaled: Floats = (flat(y).reshape(len(y), -1) - self.levels[0]) / self.levels[1]
         return scaled
+
+    def restored(self, solution: Floats, level: Floats | None) -> Floats:
+        """The first columns of a solution, in the units of y. `level` takes up the shift."""
+        out = np.empty((len(solution), self.levels.shape[1]))
+        level = NOTHING if level is None else level
+        unchecked(restore_units)(solution.ravel(), self.levels.ravel(), level, out.ravel())
+        return out
 
     def as_values(self, columns: Floats) -> Numbers:
         """Real columns, in the shape and type of y."""
@@ -143,7 +153,7 @@ def rotated(
 ) -> tuple[Floats, Floats]:
     """R and z, with a spare row, for rows in order of `starts`. Leaves residuals in `targets`."""
     r, z = np.zeros((size, rows.shape[1])), np.zeros((size + 1, targets.shape[1]))
-    triangles.rotate_rows(starts, flat(rows), factors, flat(targets), flat(r), flat(z))
+    triangles.rotate_rows(starts, rows.ravel(), factors, targets.ravel(), r.ravel(), z.ravel())
     return r, z
 
 
@@ -160,7 +170,7 @@ def close(z: Floats, residuals: Floats) -> Floats:
 
 def substitute(r: Floats, z: Floats, transposed: bool = False) -> None:
     """Replace the rows of z that R has by R^-1 times them, or by R'^-1 times them."""
-    triangles.substitute(r.ravel(), r.shape[1], transposed, z.ravel(), z.shape[1])
+    unchecked(triangles.substitute)(r.ravel(), r.shape[1], transposed, z.ravel(), z.shape[1])
 
 
 def inverse_norm(r: Floats, norms: Floats) -> tuple[float, Floats]:
@@ -171,11 +181,14 @@ def inverse_norm(r: Floats, norms: Floats) -> tuple[float, Floats]:
 
 def cholesky(gram: Floats, worst_condition: float) -> Floats | None:
     """R for a band, unless the band scaled to a unit diagonal is conditioned worse than that."""
-    from scipy.linalg import lapack
+    if gram.shape[1] <= NARROW:
+        r, norms = gram.copy(), np.empty(len(gram))
+        failed = not unchecked(triangles.factor_band)(r.ravel(), r.shape[1], norms)
+    else:
+        from scipy.linalg import lapack
 
-    norms = np.sqrt(gram[:, 0])
-    factor, failed = lapack.dpbtrf(gram.T, lower=1)
-    r: Floats = factor.T
+        factor, info = lapack.dpbtrf(gram.T, lower=1)
+        r, norms, failed = factor.T, np.sqrt(gram[:, 0]), info != 0
     return None if failed or not inverse_norm(r, norms)[0] < worst_condition else r
 
 

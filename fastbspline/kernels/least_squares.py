@@ -28,6 +28,7 @@ from fastbspline.kernels.primitives import (
     to_bits,
     write,
 )
+from fastbspline.kernels.triangles import CANCELLED
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
 # Below this, a sum of squares has no reciprocal to speak of, and counts as zero.
@@ -75,6 +76,16 @@ def choose_units(y: Floats, parts: int, units: FloatsOut) -> None:
             units[width + o] = from_bits(to_bits(spread) & _EXPONENT_BITS)
 
 
+@kernel
+def restore_units(solution: Floats, units: Floats, level: Floats, out: FloatsOut) -> None:
+    """Scale each column of a solution back, and add its shift times `level`, if there is one."""
+    width, step = len(units) // 2, len(solution) // (len(out) // (len(units) // 2))
+    for i in range(len(out) // width):
+        for o in range(width):
+            shift = level[i] * units[o] if len(level) else 0.0
+            out[i * width + o] = solution[i * step + o] * units[width + o] + shift
+
+
 @inlined
 def _add(array: FloatsOut, at: int, offset: int, a: float, b: float) -> None:
     write(array, at, offset, multiply_add(a, b, read(array, at, offset)))
@@ -101,10 +112,12 @@ def _rotate_row(
     `row` and `turns` are left holding what `_rotate_target` needs. Returns the residual's weight.
     """
     for i in range(m):
+        turns[2 * i] = CANCELLED * abs(row[i])
+    for i in range(m):
         here, entry = at + i * step, row[i]
         before = read(r, here, i)
         after = multiply_add(weight * entry, entry, before)
-        if entry == 0 or after < _NEGLIGIBLE:
+        if abs(entry) <= turns[2 * i] or after < _NEGLIGIBLE:
             row[i], turns[2 * i], turns[2 * i + 1] = 0.0, 1.0, 0.0
             continue
         inverse = 1.0 / after
@@ -177,10 +190,11 @@ def gatherer(columns: int, orthogonal: bool, scalar: bool) -> Gatherer:
 @kernel
 def merge_sums(
     cells: Floats, columns: Indices, m: int, width: int, reach: int, band: FloatsOut, z: FloatsOut
-) -> None:
+) -> float:
     """Add the cells' normal equations to a band of `reach` diagonals. Cell q has columns[q, :].
 
     `cells` may hold several sets of cells, one after the other. z has one more row than the band.
+    Returns the least entry of the diagonal over the largest, or NaN if one is not finite.
     """
     count, step = len(columns) // m, len(z) // (len(band) // reach + 1)
     for q in range(len(cells) // (m * (m + width))):
@@ -195,6 +209,10 @@ def merge_sums(
                 _add(band, min(one, other) * reach, abs(one - other), copies, product)
             for o in range(width):
                 _add(z, one * step, o, 1.0, read(cells, cell, (m + o) * m + i))
+    least, most, check = math.inf, 0.0, 0.0
+    for at in range(0, len(band), reach):
+        least, most, check = min(least, band[at]), max(most, band[at]), check + 0 * band[at]
+    return least / most + check
 
 
 @kernel

@@ -11,6 +11,9 @@ from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, ker
 
 _LANES = 8
 _INVERSE_ITERATIONS = 3
+#: An entry that cancels to this share of itself is zero. Otherwise a repeated row would leave a
+#: pivot of rounding error with a residual for its target, which a tiny penalty would then fit.
+CANCELLED = 1e-13
 
 
 @inlined
@@ -57,18 +60,40 @@ def rotate_rows(
         live, given = min(reach, len(r) // reach - starts[q]), rows[q * reach :]
         for j in range(live):
             row[j] = factors[q] * given[j]
+        rounding = CANCELLED * factors[q]
         for i in range(live):
             at = starts[q] + i
             a, b = read(r, at * reach, 0), row[i]
-            if b == 0:
+            if abs(b) <= rounding * abs(given[i]):
                 continue
             length = math.sqrt(a * a + b * b)
             if not 1e-150 < length < 1e150:
                 length = math.hypot(a, b)
             cosine, sine = a / length, b / length
             r[at * reach] = length
+            rounding *= abs(cosine)
             _turn(cosine, sine, r[at * reach + 1 :], row[i + 1 : live])
             _turn(cosine, sine, z[at * width :], targets[q * width : (q + 1) * width])
+
+
+@kernel
+def factor_band(band: FloatsOut, reach: int, norms: FloatsOut) -> bool:
+    """Replace a band by its Cholesky factor, if it has one. `norms` gets the diagonal's roots."""
+    size = len(norms)
+    for i in range(size):
+        norms[i] = math.sqrt(band[i * reach])
+    for i in range(size):
+        at, live = i * reach, min(reach, size - i)
+        if not band[at] > 0:
+            return False
+        band[at] = root = math.sqrt(band[at])
+        for j in range(1, live):
+            band[at + j] /= root
+        for j in range(1, live):
+            for step in range(live - j):
+                product = read(band, at, j) * read(band, at + j, step)
+                write(band, at + j * reach, step, read(band, at + j * reach, step) - product)
+    return True
 
 
 @inlined

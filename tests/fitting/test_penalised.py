@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.linalg
-from cases import assert_close, seeds
+from cases import EPS, assert_close, seeds
 from dense_fits import dense_gram, design, difference_penalty, reml_score, solve_densely
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -217,7 +217,7 @@ def test_a_huge_lam_gives_the_regression_line(penalty, size, rng):
     check_report(r, dense, matrix[:7], np.tile([0, 1], (7, 1)), points, 1e-7)
 
 
-@pytest.mark.parametrize("lam", [1e-8, 1e-14, 1e-30])
+@pytest.mark.parametrize("lam", [1e-8, 1e-14, 1e-22, 1e-30])
 def test_a_tiny_lam_interpolates_the_means_at_ties(lam, rng):
     x = np.repeat(np.arange(12) / 11, 3)
     y, basis = rng.normal(size=36), fb.BSplineBasis(np.arange(-3, 44) / 40, 3)
@@ -226,7 +226,8 @@ def test_a_tiny_lam_interpolates_the_means_at_ties(lam, rng):
     expected = np.linalg.solve(system, np.r_[np.zeros(43), y.reshape(12, 3).mean(axis=1)])[:43]
     assert_close(r.coef, expected, 1e-7)
     assert_close(r.edf, 12, 1e-7)
-    assert_close(r.leverage, np.full(36, 1 / 3), 1e-7)
+    # A leverage holds the square of its row's rounding over lam.
+    assert_close(r.leverage, np.full(36, 1 / 3), 1e-7 + EPS**2 / lam)
 
 
 def test_a_penalty_bridges_a_gap():

@@ -94,10 +94,11 @@ def test_a_million_random_points(rng):
     x = rng.random(10**6)
     y = np.sin(9 * x) + rng.normal(size=len(x))
     r = fb.smooth(x, y)
-    # With so few degrees of freedom, 400 knots hold the same function.
-    small = fb.fit(
-        x, y, fb.NaturalBasis(np.linspace(x.min(), x.max(), 400)), penalty="derivative", lam=r.lam
-    )
+    # With so few degrees of freedom, fewer knots hold the same function. The variance of an end
+    # slope converges only as the spacing there, so they crowd toward the ends.
+    shares = np.sin(np.pi / 2 * np.sin(np.linspace(0, np.pi / 2, 2000)) ** 2) ** 2
+    knots = np.unique(x.min() + np.ptp(x) * shares.round(6))
+    small = fb.fit(x, y, fb.NaturalBasis(knots), penalty="derivative", lam=r.lam)
     points = np.linspace(-0.2, 1.2, 50)
     assert_close(r.predict(points, return_std=True), small.predict(points, return_std=True), 1e-5)
     assert_close(r.leverage.sum(), r.edf, 1e-10)
