@@ -14,12 +14,14 @@ from fastbspline.fitting.rows import NanPolicy, require_basis
 from fastbspline.fitting.triangle import Solver
 
 try:
-    import dask
-    import dask.array as da
+    import dask.array
+    from dask.delayed import delayed
 except ImportError as error:
     raise ImportError('fastbspline.dask needs Dask: pip install "fastbspline[dask]".') from error
 
 __all__ = ["accumulate", "evaluate", "fit"]
+
+da: Any = dask.array  # Most of it has no annotations.
 
 _MERGED_AT_ONCE = 8
 
@@ -62,14 +64,11 @@ def accumulate(
     """
     require_basis(basis)
     chunks = _aligned_chunks({"x": x, "y": y} | ({} if weights is None else {"weights": weights}))
-    shared = dask.delayed(basis, traverse=False)
-    parts = [
-        dask.delayed(_of_chunk)(shared, at, nan_policy, *columns)
-        for at, columns in enumerate(zip(*chunks, strict=True))
-    ]
+    shared = delayed(basis, traverse=False)
+    parts = [delayed(_of_chunk)(shared, at, nan_policy, rows) for at, rows in enumerate(chunks)]
     while len(parts) > 1:
         groups = (parts[at : at + _MERGED_AT_ONCE] for at in range(0, len(parts), _MERGED_AT_ONCE))
-        parts = [dask.delayed(sum)(group) for group in groups]
+        parts = [delayed(sum)(group) for group in groups]
     total: Accumulator = parts[0].compute()
     return total
 
@@ -99,7 +98,7 @@ def evaluate(spline: Any, x: Any, nu: Any = 0) -> Any:
     added = dict(zip(itertools.count(x.ndim), value_shape))
     result = (*list(added)[:axis], *leading, *list(added)[axis:])
     meta = np.empty((0,) * len(result), empty.dtype)
-    given = x, tuple(range(x.ndim)), dask.delayed(function, traverse=False), None, nu, None
+    given = x, tuple(range(x.ndim)), delayed(function, traverse=False), None, nu, None
     return da.blockwise(_at, result, *given, new_axes=added, concatenate=True, meta=meta)
 
 
@@ -113,7 +112,7 @@ def _at_frame(frame: Any, function: Any, nu: Any) -> Any:
     return pd.Series(_at(frame, function, nu).reshape(len(frame)), frame.index)
 
 
-def _of_chunk(basis: Basis, at: int, nan_policy: NanPolicy, *columns: Any) -> Accumulator:
+def _of_chunk(basis: Basis, at: int, nan_policy: NanPolicy, columns: Any) -> Accumulator:
     try:
         return Accumulator(basis).add(*columns, nan_policy=nan_policy)
     except ValueError as error:
@@ -124,8 +123,15 @@ def _is_frame(values: Any) -> bool:
     return hasattr(values, "map_partitions")
 
 
-def _aligned_chunks(columns: dict[str, Any]) -> list[list[Any]]:
-    """Each column as delayed chunks of whole rows, cut at the same rows where those are known."""
+def _aligned_chunks(columns: dict[str, Any]) -> list[Any]:
+    """Delayed tuples of the columns' chunks, cut at the same rows where those are known."""
+    first, *others = columns.values()
+    if all(_is_frame(one) and one.npartitions == first.npartitions for one in columns.values()):
+        # As one expression, the dataframe that they come from is read once.
+        together = first.map_partitions(
+            lambda *parts: parts, *others, meta=(None, object), enforce_metadata=False
+        )
+        return list(together.to_delayed())
     arrays = {
         name: values.to_dask_array() if _is_frame(values) else da.asarray(values)
         for name, values in columns.items()
@@ -147,4 +153,5 @@ def _aligned_chunks(columns: dict[str, Any]) -> list[list[Any]]:
         cut = {0: max((array.chunks[0] for array in arrays.values()), key=len)}
     whole_rows = (a.rechunk(cut | dict.fromkeys(range(1, a.ndim), -1)) for a in arrays.values())
     # Optimising each column alone would fuse away the tasks that they share, and read twice.
-    return [array.to_delayed(optimize_graph=False).ravel().tolist() for array in whole_rows]
+    chunks = (array.to_delayed(optimize_graph=False).ravel() for array in whole_rows)
+    return list(zip(*chunks, strict=True))

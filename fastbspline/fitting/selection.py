@@ -25,6 +25,8 @@ _MOST_VALLEYS = _MOST_RESTARTS = 3
 # Mean squares below these, for a y of about 1, are rounding.
 _EXPLAINED, _ROUNDING = 1e-25, 1e-32
 _STEP_FOR_SLOPES = 1e-3
+# A fit that spends this share of the rows' degrees of freedom all but interpolates.
+_ALMOST_ALL = 0.8
 
 
 class Statistics(NamedTuple):
@@ -71,9 +73,14 @@ def choose(family: Family, method: Method) -> Floats:
     if not noisy.any() or family.row_count <= family.unpenalised:
         return high
     criterion = _Criterion(family, method, noisy)
-    if len(low) == 1:
-        return np.array([_minimise(lambda logs: criterion(logs[:, None]), low[0], high[0])])
-    return _minimise_together(criterion, low, middle, high)
+    if len(low) > 1:
+        return _minimise_together(criterion, low, middle, high)
+    best = _minimise(criterion, low[0], high[0])
+    if method == "gcv" and family.edf(best) > _ALMOST_ALL * family.row_count:
+        # There GCV rests on the few closest pairs of points, and is often least by chance.
+        likely = _minimise(_Criterion(family, "reml", noisy), low[0], high[0])
+        best = _minimise(criterion, low[0], high[0], start=likely[0])
+    return best
 
 
 def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
@@ -131,13 +138,22 @@ class _Criterion:
         return float(scores[0]), (ahead - behind) / (2 * _STEP_FOR_SLOPES)
 
 
-def _minimise(scores: Scores, lo: float, hi: float) -> float:
-    """Scan in steps of about half a decade, then refine each valley that could be the deepest."""
+def _minimise(scores: Scores, lo: float, hi: float, start: float | None = None) -> Floats:
+    """Scan in steps of about half a decade, then refine each valley that could be the deepest.
+
+    Given a `start`, refine only the valley that it lies in.
+    """
     grid = np.linspace(lo, hi, len(_NODES) * math.ceil((hi - lo) / (4 * DECADE)))
-    values = scores(grid)
-    left, right = np.r_[values[0], values[:-1]], np.r_[values[1:], values[-1]]
-    depth = 2 * values - np.maximum(left, right)
-    valleys = np.flatnonzero((values <= left) & (values <= right) & (depth <= values.min()))
+    values = scores(grid[:, None])
+    left, right = np.append(values[0], values[:-1]), np.append(values[1:], values[-1])
+    valleys = np.flatnonzero((values <= left) & (values <= right))
+    if start is None:
+        valleys = valleys[(2 * values - np.maximum(left, right))[valleys] <= values.min()]
+    else:
+        at = int(np.abs(grid - start).argmin())
+        valleys = (
+            valleys[valleys > at][:1] if right[at] < values[at] else valleys[valleys <= at][-1:]
+        )
     found = []
     for at in valleys[values[valleys].argsort()][:_MOST_VALLEYS]:
         if at in (0, len(grid) - 1):
@@ -145,12 +161,12 @@ def _minimise(scores: Scores, lo: float, hi: float) -> float:
         else:
             _, rough = _refine(scores, grid[at], grid[1] - grid[0])
             found.append(_refine(scores, rough, 0.2))
-    return float(min(found)[1])
+    return np.array([min(found)[1]])
 
 
 def _refine(scores: Scores, centre: float, radius: float) -> tuple[float, float]:
     """The least value of the polynomial through scores round a centre, and where that is."""
-    values = scores(centre + radius * _NODES)
+    values = scores(centre + radius * _NODES[:, None])
     best = values.argmin()
     polynomial = _THROUGH_NODES @ (values - values[best])
     turns = np.roots(np.polyder(polynomial))

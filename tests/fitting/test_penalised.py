@@ -156,7 +156,7 @@ def test_lam_is_the_best_on_a_fine_grid(name, penalty, rank, method, intercept, 
 def test_the_deeper_of_two_valleys_is_found():
     x, basis = np.linspace(0, 1, 300), fb.BSplineBasis(np.arange(-3, 84) / 80, 3)
     noise, found = np.random.default_rng(1).normal(size=300), []
-    for ripple in (0.45, 0.8):
+    for ripple in (0.8, 1.1):
         y = 3 * np.sin(5 * x) + ripple * np.sin(100 * x) + noise
         fits = [
             fb.fit(x, y, basis, penalty="difference", lam=lam)

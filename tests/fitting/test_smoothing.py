@@ -115,6 +115,19 @@ def test_ties_and_lines(lam):
     assert_close(fb.smooth([1, 0], [5, 3], lam=lam)(points), 3 + 2 * points)
 
 
+def test_gcv_interpolates_only_what_is_free_of_noise(rng):
+    """On random x, the limit of GCV at lam = 0 is below its valley in about one draw of ten."""
+    by_chance = 0
+    for x in rng.random((40, 100)):
+        y = np.sin(6 * x) + 0.3 * rng.normal(size=100)
+        r = fb.smooth(x, y, lam="gcv")
+        assert r.edf < 40
+        assert r.gcv <= min(fb.smooth(x, y, lam=r.lam * step).gcv for step in (0.99, 1.01))
+        by_chance += fb.smooth(x, y, df=99.9).gcv < r.gcv
+    assert by_chance > 0
+    assert fb.smooth(x, np.sin(60 * x), lam="gcv").edf > 80
+
+
 def test_a_near_tie():
     r = fb.smooth(TIED_X + np.array([0, 0, 0, 1e-15, 0, 0]), TIED_Y, lam=1)
     assert_close([r(2.0), r.predict(2.0, 1)], [2, 1], 1e-12)
