@@ -1,5 +1,6 @@
 """Fits and evaluation over Dask arrays and dataframe columns."""
 
+import importlib
 import itertools
 from typing import Any
 
@@ -107,9 +108,8 @@ def _at(x: Any, function: Any, nu: Any) -> Any:
 
 
 def _at_frame(frame: Any, function: Any, nu: Any) -> Any:
-    import pandas as pd
-
-    return pd.Series(_at(frame, function, nu).reshape(len(frame)), frame.index)
+    series = importlib.import_module("pandas").Series
+    return series(_at(frame, function, nu).reshape(len(frame)), frame.index)
 
 
 def _of_chunk(basis: Basis, at: int, nan_policy: NanPolicy, columns: Any) -> Accumulator:

@@ -57,7 +57,7 @@ def _mean_products(a: Factor, b: Factor, box: Floats) -> Floats:
     breaks = [np.r_[_breaks(a, axis, box[axis]), _breaks(b, axis, box[axis])] for axis in axes]
     rule = adapt(lambda x: np.c_[a.at(x, axes), b.at(x, axes)] ** 2, box[axes], breaks)
     weights = rule.weights / rule.weights.sum()
-    return (a.at(rule.points, axes).T * weights) @ b.at(rule.points, axes)
+    return np.asarray((a.at(rule.points, axes).T * weights) @ b.at(rule.points, axes))
 
 
 def _breaks(factor: Factor, axis: int, ends: Floats) -> Floats:
@@ -72,4 +72,4 @@ def _breaks(factor: Factor, axis: int, ends: Floats) -> Floats:
     lo, hi = basis.domain
     first, last = np.floor((ends - lo) / (hi - lo))
     turns = (hi - lo) * np.arange(first, last + 1)
-    return np.add.outer(turns, knots[(knots >= lo) & (knots < hi)]).ravel()
+    return np.ravel(np.add.outer(turns, knots[(knots >= lo) & (knots < hi)]))

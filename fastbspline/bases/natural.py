@@ -144,7 +144,7 @@ class NaturalBasis(LocalBasis):
 
     def _cell_columns(self) -> NDArray[np.intp]:
         first = _first_functions(np.arange(self.size - 1), self.size)
-        return (first[:, None] + np.arange(4)) % self.size
+        return np.asarray((first[:, None] + np.arange(4)) % self.size)
 
     def _band_positions(self) -> NDArray[np.intp]:
         return np.arange(self.size)
@@ -228,7 +228,7 @@ def _corners(t: Floats) -> Floats:
 
 
 def _first_functions(cells: NDArray[Any], size: int) -> NDArray[Any]:
-    return np.minimum(np.maximum(cells - 1, 0), max(size - 4, 0))
+    return np.asarray(np.minimum(np.maximum(cells - 1, 0), max(size - 4, 0)))
 
 
 def _end_blocks(corners: Floats, size: int) -> tuple[Indices, Floats]:

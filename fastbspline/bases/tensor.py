@@ -155,7 +155,9 @@ class TensorBasis(LocalBasis):
 
     def _constant(self) -> Floats | None:
         factors = [one for basis in self._bases if (one := basis._constant()) is not None]
-        return functools.reduce(np.kron, factors) if len(factors) == self.ndim else None
+        if len(factors) < self.ndim:
+            return None
+        return np.ravel(functools.reduce(np.multiply.outer, factors))
 
     def _cell_columns(self) -> NDArray[np.intp]:
         counts = [len(columns) for columns in self._columns]

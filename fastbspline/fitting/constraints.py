@@ -30,7 +30,7 @@ def conditions(basis: Basis, constraint: Constraint) -> Floats:
     if isinstance(basis, NaturalBasis):
         # The end conditions make one row at each end follow from its neighbours.
         implied = [1, -2] if constraint == "nonnegative" else [0, -1]
-        rows = np.delete(rows, implied, axis=0) @ basis._in_splines()
+        rows = np.delete(rows, implied, axis=0) @ basis._expanded(np.eye(basis.size))
     normalised: Floats = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     return normalised
 
@@ -69,7 +69,7 @@ def solve_constrained(
     free = np.linalg.qr(rows.T, "complete")[0][:, len(rows) :]
     expansion, count = np.linalg.inv(np.r_[free.T, rows]), free.shape[1]
     design = matrix @ expansion
-    upper = np.linalg.qr(np.c_[design, target], "r")[: len(expansion)]
+    upper = np.asarray(np.linalg.qr(np.c_[design, target], "r"))[: len(expansion)]
     unknowns = np.zeros(len(expansion))
     if len(rows):
         signed = upper[count:, count:-1]

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
@@ -88,7 +89,8 @@ class DenseProblem:
         norms = np.sqrt(gram.diagonal()[live])
         unit = gram[np.ix_(live, live)] / norms / norms[:, None]
         _, pivots, rank, _ = lapack.dpstrf(unit, tol=_ZERO_PIVOT)
-        return live[pivots[: max(rank, len(live) - len(self._basis.bases))] - 1].astype(np.int32)
+        count = max(rank, len(live) - len(self._basis.bases))
+        return np.asarray(live[pivots[:count] - 1], np.int32)
 
     def _targets(self, part: slice) -> Floats:
         y = self._rows.y[part]
@@ -145,7 +147,7 @@ class DenseProblem:
 class _PairProducts:
     """The weighted products of several sets of columns, summed for each pair of cells."""
 
-    def __init__(self, columns: list[Indices]) -> None:
+    def __init__(self, columns: list[NDArray[np.intp]]) -> None:
         self._columns = columns
         self._pairs = list(itertools.combinations_with_replacement(range(len(columns)), 2))
         sizes = [columns[i].size * columns[j].size for i, j in self._pairs]
@@ -165,11 +167,10 @@ class _PairProducts:
         return half.reshape(size, size) + half.reshape(size, size).T
 
 
-def _cell_columns(basis: Basis) -> Indices:
+def _cell_columns(basis: Basis) -> NDArray[np.intp]:
     """The functions of each cell. A global basis is one cell."""
-    local = isinstance(basis, LocalBasis)
-    columns: Indices = basis._cell_columns() if local else np.arange(basis.size)[None]
-    return columns
+    columns = basis._cell_columns() if isinstance(basis, LocalBasis) else [np.arange(basis.size)]
+    return np.asarray(columns, np.intp)
 
 
 def _cells(basis: Basis, x: Floats) -> tuple[Indices, Floats]:
@@ -193,11 +194,8 @@ def triangulate(matrix: Floats, targets: Floats, stiff: bool = False) -> tuple[F
         rows, targets = np.ascontiguousarray(matrix), np.ascontiguousarray(targets)
         r, z = rotated(np.zeros(count, np.int32), rows, np.ones(count), targets, size)
         return unpacked(r), z, close(z, targets)
-    upper, z, used = (
-        np.zeros((size, size)),
-        np.zeros((size + 1, targets.shape[1])),
-        min(count, size),
-    )
+    upper, z = np.zeros((size, size)), np.zeros((size + 1, targets.shape[1]))
+    used = min(count, size)
     factors, block, _ = lapack.dgeqrt(min(used, 32), matrix, overwrite_a=True)
     turned = lapack.dgemqrt(factors[:, :used], block, targets, trans="T")[0]
     upper[:used], z[:used] = np.triu(factors[:used]), turned[:used]

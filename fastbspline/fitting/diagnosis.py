@@ -27,7 +27,7 @@ def column_norms(r: Floats) -> Floats:
 def open_direction(r: Floats, count: int, scale_columns: bool) -> Floats | None:
     """The sizes of the entries of a direction that R leaves undetermined, if there is one."""
     if not r[:, 0].all():
-        return 1.0 * (np.arange(len(r)) == np.abs(r[:, 0]).argmin())
+        return np.eye(1, len(r), int(np.abs(r[:, 0]).argmin())).ravel()
     norms = column_norms(r) if scale_columns else np.full(len(r), np.abs(r).max())
     growth, direction = inverse_norm(r, norms)
     return None if growth < rank_tolerance(count) ** -2 else np.abs(direction)

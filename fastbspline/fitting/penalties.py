@@ -149,7 +149,8 @@ def _dense(matrix: Matrix) -> Floats:
 def _from_gram(basis: Basis, order: int) -> Root:
     """The derivative penalty of a global basis. With several inputs, it is summed over them."""
     inputs = np.size(basis.domain) // 2
-    gram = sum(basis.gram(tuple(nu)) for nu in np.unique(order * np.eye(inputs, dtype=int), axis=0))
+    derivatives = np.unique(order * np.eye(inputs, dtype=int), axis=0)
+    gram = np.sum([basis.gram(tuple(nu)) for nu in derivatives], axis=0)
     norms = np.sqrt(np.diagonal(gram))
     if not norms.any():
         return _nothing(basis.size)
@@ -170,7 +171,8 @@ def _differenced(rows: Floats, widths: Floats) -> Floats:
     result = np.zeros((len(rows) - 1, rows.shape[1] + 1))
     result[:, 1:] = rows[1:]
     result[:, :-1] -= rows[:-1]
-    return np.divide(result, widths[:, None], out=0 * result, where=widths[:, None] > 0)
+    result /= np.where(widths > 0, widths, np.inf)[:, None]
+    return result
 
 
 def _as_matrix(rows: Floats, columns: Any, size: int) -> Matrix:

@@ -100,7 +100,7 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
             f"{family.unpenalised} to {most:.6g} degrees of freedom."
         )
     if not least < df < most:
-        return middle + (hi if df <= least else lo)
+        return middle + float(hi if df <= least else lo)
     offset: float = brentq(lambda at: math.log(family.edf(middle + at) / df), lo, hi, xtol=1e-12)
     return middle + offset
 
@@ -118,12 +118,10 @@ class _Criterion:
         family, (squares, complexity) = self._family, statistics
         fit = np.log(squares[:, self._noisy] + _ROUNDING * family.total_weight).mean(axis=1)
         if self._method == "reml":
-            scores: Floats = (family.row_count - family.unpenalised) * fit + complexity
-            return scores
+            return np.asarray((family.row_count - family.unpenalised) * fit + complexity)
         # So close to interpolation, GCV is the ratio of two rounding errors.
         spare = np.where(complexity > 1e-7, complexity, 1e-300)
-        scores = family.row_count * (fit - 2 * np.log(spare / family.row_count))
-        return scores
+        return np.asarray(family.row_count * (fit - 2 * np.log(spare / family.row_count)))
 
     def with_slopes(self, logs: Floats) -> tuple[float, Floats]:
         family = self._family

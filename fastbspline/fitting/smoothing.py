@@ -140,7 +140,7 @@ class _Smoother:
             return np.exp(logs).item(), np.exp(logs + log_unit)
 
     def _knots_to_keep(self, lam: float) -> Indices:
-        """All sites but the near-ties, unless lam is so small that the spline bends between those."""
+        """All sites but the near-ties, unless lam is so small that the spline bends at those."""
         stiffness = lam / self.filters.weights.max() / self.filters.gaps.max() ** 2
         kept = np.empty(len(self.sites), np.int32)
         least_gap = self.span * min(_NEAR_TIE, math.sqrt(EPS * stiffness))

@@ -53,9 +53,10 @@ class SmootherUncertainty:
         whole = at(self.lam)
         if len(ties.sites) == len(self.sites) and not needs_slopes:
             return whole
-        variances = whole - at(LEAST_LAM) * (LEAST_LAM / self.lam)
+        variances: Floats = whole - at(LEAST_LAM) * (LEAST_LAM / self.lam)
         cancelled = variances < _CANCELLED * whole
-        variances = variances / self._span**nu / self._span**nu
+        if nu:
+            variances = variances / self._span / self._span
         if cancelled.any():
             variances[cancelled] = self._banded.variances(points[cancelled], nu)
         return variances

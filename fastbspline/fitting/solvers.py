@@ -110,11 +110,11 @@ class _Problem:
             several = f", or one for each of {len(roots)} terms or axes" * (len(roots) > 1)
             raise ValueError(f"lam must be one number{several}, but has {len(lam)}.")
         with np.errstate(divide="ignore"):
-            return np.log(lam) + self._log_units()
+            return np.asarray(np.log(lam) + self._log_units())
 
     def _log_units(self) -> Floats:
-        own = np.array([root.log_unit for root in self.penalty.roots])
-        return own - math.log(self.given.units.weight)
+        weight = math.log(self.given.units.weight)
+        return np.array([root.log_unit - weight for root in self.penalty.roots])
 
     def _constant_is_free(self) -> bool:
         constant = self.frame.constant
@@ -180,8 +180,8 @@ class _Problem:
         if self.fixed_logs is not None:
             # Further out nothing changes, but that the rounding of a root gains weight.
             logs = self.fixed_logs.clip(low - 20 * BEYOND, high + BEYOND)
-            lam = np.broadcast_to(0.0 if smoothness.lam is None else smoothness.lam, logs.shape)
-            return np.where(self.fixed_logs == -np.inf, -np.inf, logs), lam.copy()
+            lam = np.full(len(logs), 0.0 if smoothness.lam is None else smoothness.lam)
+            return np.where(self.fixed_logs == -np.inf, -np.inf, logs), lam
         if smoothness.df is not None:
             logs = match_edf(self.family, smoothness.df)
         else:

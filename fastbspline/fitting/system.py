@@ -78,7 +78,7 @@ class System:
     @property
     def is_dense(self) -> bool:
         """Whether the band is the whole triangle."""
-        return self.rows.shape[1] >= self.size
+        return bool(self.rows.shape[1] >= self.size)
 
     @functools.cached_property
     def dense_rows(self) -> Floats:
@@ -87,7 +87,8 @@ class System:
 
     def factors(self, multipliers: Floats) -> Floats:
         """What each stacked row is multiplied by."""
-        return np.sqrt(np.concatenate([[1.0], multipliers]))[self.groups]
+        roots: Floats = np.sqrt(np.concatenate([[1.0], multipliers]))
+        return roots[self.groups]
 
     def solve(self, multipliers: Floats, solver: Solver = "auto") -> Trial:
         """The trial for a system of full rank."""
@@ -120,7 +121,7 @@ class System:
         left, values, right = np.linalg.svd(dense, full_matrices=False)
         if rank is None:
             least = values.max(initial=0) * rank_tolerance(self.triangle.row_count)
-            rank = np.count_nonzero(values > least)
+            rank = int(np.count_nonzero(values > least))
         root = np.zeros((self.size, rank))
         root[live_columns] = right[:rank].T / values[:rank]
         solution = root @ (left[:, :rank].T @ z[live_rows])
@@ -147,14 +148,12 @@ class System:
         weights = np.concatenate([[1.0], trial.multipliers])
         if trial.r is None or self.is_dense:
             spread = self.dense_rows @ root_of(trial)
-            shares: Floats = weights * (
-                self.members[:, :-1] @ np.einsum("ij,ij->i", spread, spread)
-            )
-            return shares
+            leverages = np.einsum("ij,ij->i", spread, spread)
+            return np.asarray(weights * (self.members[:, :-1] @ leverages))
         inverse = inverse_band(trial.r)
         inverse[:, 1:] *= 2
         products = self.grams.reshape(len(weights), -1) * inverse.ravel()
-        shares = weights * products.sum(axis=1)
+        shares: Floats = weights * products.sum(axis=1)
         # The part with the largest terms has cancelled most, so it is found from the others.
         worst = (weights * np.abs(products).sum(axis=1)).argmax()
         shares[worst] = self.size - (shares.sum(where=np.arange(len(shares)) != worst))

@@ -140,7 +140,8 @@ class Triangle(NamedTuple):
         levels = self.units.levels.repeat(2, axis=1)
         levels[0, 1::2] = 0
         units = self.units._replace(levels=levels, parts=2)
-        return self._replace(targets=targets, squares=np.kron(self.squares, [1, 0]), units=units)
+        squares = np.column_stack([self.squares, 0 * self.squares]).ravel()
+        return self._replace(targets=targets, squares=squares, units=units)
 
     def squares_are_accurate(self) -> bool:
         """Whether `squares` has ten digits. Normal equations get it as a difference."""
