@@ -80,8 +80,8 @@ class Filters:
         self, moments: Floats, lams: Floats, both_ways: bool, posterior: Floats = NOTHING
     ) -> Floats:
         batches = -(-len(lams) // LANES)
-        inverses = np.resize(1 / lams.clip(LEAST_LAM, MOST_LAM), (batches, LANES))
-        results = np.empty((batches, 3 * LANES))
+        inverses, results = np.ones((batches, LANES)), np.empty((batches, 3 * LANES))
+        inverses.ravel()[: len(lams)] = 1 / np.minimum(np.maximum(lams, LEAST_LAM), MOST_LAM)
         given = self.gaps, self.weights, np.ascontiguousarray(moments)
 
         def run(start: int, stop: int) -> None:

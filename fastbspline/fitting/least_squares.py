@@ -48,6 +48,7 @@ def fit(
         Of the difference or derivative.
     lam : float, one for each term or axis, "reml" or "gcv"
         The strength of the penalty, or the criterion that chooses it. The default is REML.
+        If GCV is least where the fit all but interpolates, its minimum near REML's is taken.
     df : float, optional
         Choose lam so that the fit has these effective degrees of freedom.
     constraint : {None, "increasing", "decreasing", "convex", "concave", "nonnegative"}

@@ -4,6 +4,7 @@ The search is over logs of lam, between bounds that the data set. Both criteria 
 minima, so a scan comes before the refinement.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
@@ -21,6 +22,9 @@ BEYOND = 9 * DECADE
 
 _NODES = np.linspace(-1, 1, 8)
 _THROUGH_NODES = np.linalg.inv(np.vander(_NODES))
+_FINER, _NEWTON_STEPS = 8, 3
+_FINE, _FINE_STEP = np.linspace(-1, 1, _FINER * (len(_NODES) - 1) + 1, retstep=True)
+_AT_FINE = np.vander(_FINE, len(_NODES)) @ _THROUGH_NODES
 _MOST_VALLEYS = _MOST_RESTARTS = 3
 # Mean squares below these, for a y of about 1, are rounding.
 _EXPLAINED, _ROUNDING = 1e-25, 1e-32
@@ -92,8 +96,10 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
 
     low, middle, high = family.bounds()
     lo, hi = (low - middle).min() - BEYOND / 3, (high - middle).max() + BEYOND / 3
-    lo = min(lo, floor - middle.min())
-    most, least = family.edf(middle + lo), family.edf(middle + hi)
+    edf = functools.cache(lambda offset: family.edf(middle + offset))
+    if df > edf(lo):
+        lo = min(lo, floor - middle.min())
+    most, least = edf(lo), edf(hi)
     if not least - 1e-6 * least <= df <= most + 1e-6 * most:
         raise ValueError(
             f"df = {df:g} is out of reach: this penalty and these data allow from "
@@ -101,7 +107,12 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
         )
     if not least < df < most:
         return middle + float(hi if df <= least else lo)
-    offset: float = brentq(lambda at: math.log(family.edf(middle + at) / df), lo, hi, xtol=1e-12)
+
+    def odds(value: float) -> float:
+        """Their log is close to linear in that of lam, so the root takes few steps."""
+        return (abs(value - least) + 1e-7) / (abs(most - value) + 1e-7)
+
+    offset: float = brentq(lambda at: math.log(odds(edf(at)) / odds(df)), lo, hi, xtol=1e-11)
     return middle + offset
 
 
@@ -109,14 +120,14 @@ class _Criterion:
     """REML or GCV as a deviance. Each quantity in y has its own variance, so its units cancel."""
 
     def __init__(self, family: Family, method: Method, noisy: Any) -> None:
-        self._family, self._method, self._noisy = family, method, noisy
+        self._family, self._method, self._shares = family, method, noisy / noisy.sum()
 
     def __call__(self, logs: Floats) -> Floats:
         return self._score(self._family.statistics(logs, self._method))
 
     def _score(self, statistics: Statistics) -> Floats:
         family, (squares, complexity) = self._family, statistics
-        fit = np.log(squares[:, self._noisy] + _ROUNDING * family.total_weight).mean(axis=1)
+        fit = np.log(squares + _ROUNDING * family.total_weight) @ self._shares
         if self._method == "reml":
             return np.asarray((family.row_count - family.unpenalised) * fit + complexity)
         # So close to interpolation, GCV is the ratio of two rounding errors.
@@ -128,7 +139,7 @@ class _Criterion:
         if self._method == "reml" and (known := family.reml_slopes(logs)) is not None:
             here, slopes = known
             relative = slopes.squares / (here.squares + _ROUNDING * family.total_weight)
-            fit = (family.row_count - family.unpenalised) * relative[:, self._noisy].mean(axis=1)
+            fit = (family.row_count - family.unpenalised) * (relative @ self._shares)
             return float(self._score(here)[0]), fit + slopes.complexity
         steps = _STEP_FOR_SLOPES * np.eye(len(logs))
         scores = self(np.concatenate([[logs], logs + steps, logs - steps]))
@@ -165,13 +176,21 @@ def _minimise(scores: Scores, lo: float, hi: float, start: float | None = None) 
 def _refine(scores: Scores, centre: float, radius: float) -> tuple[float, float]:
     """The least value of the polynomial through scores round a centre, and where that is."""
     values = scores(centre + radius * _NODES[:, None])
-    best = values.argmin()
-    polynomial = _THROUGH_NODES @ (values - values[best])
-    turns = np.roots(np.polyder(polynomial))
-    near = turns.real[(turns.imag == 0) & (np.abs(turns - _NODES[best]) < _NODES[1] - _NODES[0])]
-    candidates = np.r_[_NODES[best], near[np.abs(near) <= 1]]
-    heights = np.polyval(polynomial, candidates)
-    return values[best] + heights.min(), centre + radius * candidates[heights.argmin()]
+    best = int(values.argmin())
+    heights = values - values[best]
+    # The polynomial is trusted only between the best node's neighbours.
+    near = slice(max(best - 1, 0) * _FINER, (best + 1) * _FINER + 1)
+    at = float(_FINE[near][(_AT_FINE[near] @ heights).argmin()])
+    lo, hi = max(at - float(_FINE_STEP), -1.0), min(at + float(_FINE_STEP), 1.0)
+    polynomial, height = (_THROUGH_NODES @ heights).tolist(), 0.0
+    for _ in range(_NEWTON_STEPS):
+        height = slope = half_curvature = 0.0
+        for coefficient in polynomial:
+            half_curvature = half_curvature * at + slope
+            slope, height = slope * at + height, height * at + coefficient
+        if half_curvature > 0:
+            at = min(max(at - slope / (2 * half_curvature), lo), hi)
+    return values[best] + height, centre + radius * at
 
 
 def _minimise_together(criterion: _Criterion, low: Floats, middle: Floats, high: Floats) -> Floats:

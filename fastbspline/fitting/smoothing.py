@@ -47,6 +47,7 @@ def smooth(
         Not negative. For errors of standard deviation sigma, they are ``1 / sigma**2``.
     lam : float, "reml" or "gcv"
         The strength of the penalty, or the criterion that chooses it. The default is REML.
+        If GCV is least where the fit all but interpolates, its minimum near REML's is taken.
     df : float, optional
         Choose lam so that the fit has these effective degrees of freedom: 2 for a straight line,
         up to the number of distinct x.
@@ -98,9 +99,9 @@ class _Smoother:
         self.offsets -= self.offsets @ weights / self.total_weight
         levers = weights * self.offsets
         self.levels = self.moments.sum(axis=1) / self.total_weight
-        self.moments -= np.outer(self.levels, weights)
+        self.moments -= self.levels[:, None] * weights
         self.slopes = self.moments @ self.offsets / (levers @ self.offsets)
-        self.moments -= np.outer(self.slopes, levers)
+        self.moments -= self.slopes[:, None] * levers
 
     def bounds(self) -> tuple[Floats, Floats, Floats]:
         gaps, weights = self.filters.gaps[1:-1], self.filters.weights
@@ -114,7 +115,7 @@ class _Smoother:
     def statistics(self, logs: Floats, method: Method) -> Statistics:
         run = self.filters.likelihood if method == "reml" else self.filters.residuals
         results = [run(column, np.exp(logs[:, 0])) for column in self.moments]
-        squares = np.transpose([result[0] for result in results]) + self.within_ties
+        squares = np.array([result[0] for result in results]).T + self.within_ties
         repeats = 0 if method == "reml" else self.row_count - len(self.sites)
         return Statistics(self.units.pooled(squares), results[0][-1] + repeats)
 

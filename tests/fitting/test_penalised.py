@@ -23,6 +23,7 @@ BASES = {
     "bumps": BUMPS,
     "uneven": fb.BSplineBasis(np.pad([0, 0.1, 0.15, 0.5, 0.5, 0.8, 1], 4, mode="edge"), 4),
     "natural": fb.NaturalBasis([0.1, 0.2, 0.4, 0.5, 0.7, 0.9]),
+    "large natural": fb.NaturalBasis([0, 1e-3, 0.2, 0.3, 0.4, 0.4, 0.5, 0.6, 0.7, 0.9, 0.9, 1]),
     "small natural": fb.NaturalBasis([0.1, 0.4, 0.9]),
     "legendre": LegendreBasis(6, (0, 1)),
     "fourier": FourierBasis(3, (0, 1)),
@@ -75,6 +76,14 @@ def test_reports_match_the_dense_formulas(name, penalty, order, matrix, rng):
         assert_close(r.coef, dense.coef, 1e-9)
         assert_close(r.coef_std, dense.std(np.eye(basis.size)), 1e-9)
         assert (r.lam, r.intercept, r.rank) == (lam, 0, basis.size)
+
+
+@each_penalty
+def test_the_sparse_penalties_of_large_bases(name, penalty, order, matrix, rng, monkeypatch):
+    monkeypatch.setattr("fastbspline.fitting.penalties._MOST_DENSE", 0)
+    (x, y), lam = noisy(rng), None if penalty is None else 3 / np.abs(matrix).max()
+    r = fb.fit(x, y, BASES[name], penalty=penalty, order=order, lam=lam)
+    assert_close(r.coef, solve_densely(design(BASES[name], x), y, (lam or 0) * matrix).coef, 1e-9)
 
 
 @each_penalty
