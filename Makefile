@@ -20,7 +20,7 @@ test: $(VENV)/.dev
 # The same tests again: numba checks every index, and the C kernel runs under ASan and UBSan.
 test-checked: $(VENV)/.dev
 	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
-	cp -r fastbspline $(SANITIZED) && rm $(SANITIZED)/fastbspline/runtime/*.so
+	cp -r fastbspline csrc $(SANITIZED) && rm $(SANITIZED)/fastbspline/runtime/*.so
 	CFLAGS="-g $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q \
 		build_ext --force --build-lib $(SANITIZED) --build-temp $(SANITIZED)/temp
 	$(CHECKED) FASTBSPLINE_BACKEND=c ASAN_OPTIONS=detect_leaks=0 \

@@ -1,6 +1,6 @@
 /* fastbspline's evaluation loops. They read the tables that the Python library builds.
  *
- * The instruction set is chosen at run time. Compile without -ffast-math. */
+ * The instruction set is chosen at run time. */
 #ifndef FASTBSPLINE_H
 #define FASTBSPLINE_H
 

@@ -2,6 +2,11 @@
 #ifndef FBS_SEARCH_H
 #define FBS_SEARCH_H
 
+/* These options delete the tests for NaN that keep every index inside its table. */
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Compile this one file without -ffast-math or -Ofast: add -fno-fast-math after them."
+#endif
+
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -7,7 +7,10 @@ Notation, as in SciPy: ``t`` holds the knots, ``c`` the coefficients, ``k`` is t
 from fastbspline.bases import AdditiveBasis, BSplineBasis, NaturalBasis
 from fastbspline.bases.relu import relu_to_spline, spline_to_relu
 from fastbspline.bases.tensor import TensorBasis
+from fastbspline.embed.callback import low_level_callable
+from fastbspline.embed.export import export_c
 from fastbspline.fitting.accumulator import Accumulator
+from fastbspline.fitting.approximation import approximate
 from fastbspline.fitting.inner_product import InnerProduct
 from fastbspline.fitting.interpolation import Interpolator, interpolate, interpolate_grid
 from fastbspline.fitting.least_squares import fit
@@ -39,14 +42,17 @@ __all__ = [
     "Projection",
     "QuadratureWarning",
     "TensorBasis",
+    "approximate",
     "arc_length",
     "chebyshev_nodes",
     "chord_length",
+    "export_c",
     "fit",
     "get_num_threads",
     "interpolate",
     "interpolate_grid",
     "load",
+    "low_level_callable",
     "orthonormalize",
     "project",
     "relu_to_spline",

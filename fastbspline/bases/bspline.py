@@ -51,7 +51,7 @@ class BSplineBasis(LocalBasis):
            [0.5, 0.5, 0. ]])
     """
 
-    __slots__ = ("_knots", "_periodic")
+    __slots__ = ("_embedded", "_knots", "_periodic")
 
     def __init__(
         self, t: ArrayLike, k: int, extrapolate: Extrapolate = "raise", *, periodic: bool = False
@@ -74,11 +74,8 @@ class BSplineBasis(LocalBasis):
         periodic: bool = False,
     ) -> Self:
         """`size` functions on equally spaced knots from lo to hi, clamped unless periodic."""
-        ends, k = as_vector([lo, hi], "(lo, hi)"), as_degree(k)
-        require_finite(ends, "(lo, hi)")
-        if not ends[0] < ends[1]:
-            raise ValueError(f"lo must be less than hi, but they are {lo} and {hi}.")
-        breaks = np.linspace(ends[0], ends[1], _piece_count(size, k, periodic) + 1)
+        k = as_degree(k)
+        breaks = np.linspace(*as_interval(lo, hi), _piece_count(size, k, periodic) + 1)
         t = periodic_knots(breaks, k) if periodic else np.pad(breaks, k, mode="edge")
         return cls(t, k, extrapolate, periodic=periodic)
 
@@ -267,6 +264,14 @@ class BSplineBasis(LocalBasis):
     def __repr__(self) -> str:
         ends = "periodic" if self._periodic else f"extrapolate={self.extrapolate!r}"
         return f"<BSplineBasis k={self.k}, {self.size} functions, domain={self.domain}, {ends}>"
+
+
+def as_interval(lo: float, hi: float) -> tuple[float, float]:
+    ends = as_vector([lo, hi], "(lo, hi)")
+    require_finite(ends, "(lo, hi)")
+    if not ends[0] < ends[1]:
+        raise ValueError(f"lo must be less than hi, but they are {lo} and {hi}.")
+    return ends.item(0), ends.item(1)
 
 
 def periodic_knots(breaks: Floats, k: int) -> Floats:

@@ -37,8 +37,8 @@ class Collocation:
     """
 
     __slots__ = (
-        "_constants",
         "closure",
+        "constants",
         "ends",
         "factors",
         "is_complex",
@@ -132,9 +132,9 @@ class Collocation:
         k, self.factors = self.knots.k, a
         # The degree and lead to compile in. Unusual ones share one kernel.
         usual = k <= MAX_TABLE_DEGREE and self.lead == k // 2
-        self._constants = (k, self.lead) if usual else (-1, -1)
+        self.constants = (k, self.lead) if usual else (-1, -1)
         if k > 1:
-            row = unchecked(factorer(self._constants))(self.knots.t, k, self.lead, x, top, a)
+            row = unchecked(factorer(self.constants))(self.knots.t, k, self.lead, x, top, a)
             if row >= 0:
                 near = x[np.clip(row - top, 0, len(x) - 1)] if len(x) else self.knots.lo
                 raise ValueError(
@@ -170,7 +170,7 @@ class Collocation:
         """Fill c from y, both with `width` floats at each site. False if c is not finite."""
         k, closure = self.knots.k, self.closure
         spare = empty(k * width) if len(closure) else closure
-        solve = _compiled_solver(self._constants, width == 1)
+        solve = _compiled_solver(self.constants, width == 1)
         return solve(self.factors, k, self.lead, width, self.sources, ends, closure, spare, y, c)
 
     def coefficients(self, y: Numbers) -> Numbers | None:

@@ -35,6 +35,10 @@ class Hermite:
         elif slopes != "monotone":
             raise ValueError(f'slopes must be an array of dy/dx or "monotone", but is {slopes!r}.')
 
+    @property
+    def is_complex(self) -> bool:
+        return self.slopes is not None and self.slopes.dtype == COMPLEX
+
     def _checked(self, slopes: Numbers, axis: int) -> Numbers:
         require_finite(slopes, "slopes")
         if slopes.ndim == 0 or slopes.shape[as_axis(axis, slopes.ndim, "slopes")] != len(self.x):

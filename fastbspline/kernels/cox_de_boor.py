@@ -144,9 +144,10 @@ def sample_pieces(
 
 
 @inlined
-def _combination(
+def combination(
     weights: Floats, b: int, k: int, c: Floats, at: int, width: int, count: int
 ) -> Lanes:
+    """`count` outputs of sum_j weights[b + j] c[at + j * width]."""
     value = read(weights, b, 0) * load(c, at, count)
     for j in range(1, k + 1):
         value = multiply_add(read(weights, b, j), load(c, at + j * width, count), value)
@@ -175,7 +176,7 @@ def combiner(degree: int) -> Callable[[int, Indices, Floats, Floats, int, int, F
                     store(
                         out,
                         to + p,
-                        _combination(weights, p * (k + 1), k, c, start + first[p], 1, 1),
+                        combination(weights, p * (k + 1), k, c, start + first[p], 1, 1),
                     )
                 continue
             for p in range(len(first)):
@@ -183,10 +184,10 @@ def combiner(degree: int) -> Callable[[int, Indices, Floats, Floats, int, int, F
                 if width >= count:
                     for chunk in range(0, width, count):
                         i = min(chunk, width - count)
-                        store(out, to + i, _combination(weights, b, k, c, at + i, width, count))
+                        store(out, to + i, combination(weights, b, k, c, at + i, width, count))
                 else:
                     for i in range(width):
-                        store(out, to + i, _combination(weights, b, k, c, at + i, width, 1))
+                        store(out, to + i, combination(weights, b, k, c, at + i, width, 1))
                 to += width
 
     return combine

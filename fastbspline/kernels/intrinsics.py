@@ -90,6 +90,19 @@ class Emitter:
         return self.builder.call(function, arguments)
 
 
+def flat_array(
+    context: Any, builder: Any, kind: Any, data: Any, count: Any, meminfo: Any = None
+) -> Any:
+    """A one-dimensional array of the type `kind`, over `count` items at the pointer `data`."""
+    element = context.get_data_type(kind.dtype)
+    array, size = context.make_array(kind)(context, builder), INT64(context.get_abi_sizeof(element))
+    data = builder.bitcast(data, element.as_pointer())
+    context.populate_array(
+        array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=meminfo
+    )
+    return array._getvalue()
+
+
 def primitive(
     result: Callable[..., Any], emit: Callable[[Emitter], Any]
 ) -> Callable[[Function], Function]:

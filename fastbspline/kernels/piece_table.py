@@ -31,7 +31,7 @@ from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 @inlined
 def _place_rows(search: Floats, t: Floats, k: int, length: int, pieces: FloatsOut) -> None:
-    """Set each row's centre and scale.
+    """Set each row's centre and scale, and clear its padding.
 
     About its midpoint a piece loses the fewest digits; about its left knot a line is exact there.
     The scale is a power of two near 2 / length, so it adds no rounding and no power overflows.
@@ -44,6 +44,7 @@ def _place_rows(search: Floats, t: Floats, k: int, length: int, pieces: FloatsOu
         gap = read(t, span, 1) - left
         support = read(t, span, k) - read(t, span, min(1 - k, 0))
         exponent = max(to_bits(gap) >> 52, (to_bits(support) >> 52) - 1000, 2)
+        write(pieces, row * length, length - 1, 0.0)
         write(pieces, row * length, 0, left + 0.5 * gap if k > 1 else left)
         write(pieces, row * length, 1, from_bits((2047 - exponent) << 52))
     for row in range(2):

@@ -21,6 +21,7 @@ from fastbspline.kernels.intrinsics import (
     INT64,
     Emitter,
     LanesType,
+    flat_array,
     primitive,
     widest,
 )
@@ -199,14 +200,8 @@ def from_bits(bits: int) -> float:
 
 def _emit_scratch(code: Emitter) -> Any:
     context, builder, count = code.context, code.builder, code.integer(0)
-    element = context.get_data_type(code.result.dtype)
-    size = INT64(context.get_abi_sizeof(element))
-    array = context.make_array(code.result)(context, builder)
-    data = builder.alloca(element, size=count)
-    context.populate_array(
-        array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
-    )
-    return array._getvalue()
+    data = builder.alloca(context.get_data_type(code.result.dtype), size=count)
+    return flat_array(context, builder, code.result, data, count)
 
 
 @primitive(lambda count, like: types.Array(types.unliteral(like), 1, "C"), _emit_scratch)
@@ -216,6 +211,17 @@ def scratch(count: int, like: Lanes) -> Any:
     Make it first thing in a function: if `count` is a constant, it can then live in registers.
     """
     return np.empty((count, *np.shape(like)), np.asarray(like).dtype)
+
+
+def _emit_floats_at(code: Emitter) -> Any:
+    data = code.builder.inttoptr(code.integer(0), DOUBLE.as_pointer())
+    return flat_array(code.context, code.builder, code.result, data, code.integer(1))
+
+
+@primitive(lambda address, count: types.float64[::1], _emit_floats_at)
+def floats_at(address: int, count: int) -> FloatsOut:
+    """The floats that C code keeps at `address`."""
+    return np.frombuffer((ctypes.c_double * count).from_address(address))
 
 
 def _emit_rarely(code: Emitter) -> Any:

@@ -6,11 +6,11 @@ gradient too; where it is not stored, the compiler drops that work.
 
 The **axis table** is one float64 array. ``csrc/fbs_tensor.h`` reads it too::
 
-    for each axis: search, weights, stride (64-bit integers) | each axis's two tables
+    for each axis: search, weights, knots, stride (64-bit integers) | each axis's three tables
 
-`search` and `weights` say where an axis's tables start. The second is the piece table of its k + 1
-B-splines or, above MAX_TABLE_DEGREE, its knots. `stride` counts the values of c in one step along
-the axis. The orders of a mixed derivative are packed into one integer, a byte an axis.
+The first three say where an axis's tables start. `weights` is the piece table of its k + 1
+B-splines, and is empty above MAX_TABLE_DEGREE. `stride` counts the values of c in one step along the
+axis. The orders of a mixed derivative are packed into one integer, a byte an axis.
 """
 
 import functools
@@ -50,12 +50,13 @@ from fastbspline.runtime.compile import (
 )
 
 Orders = tuple[int, ...]
-#: Where an axis's search table, weights and spans (in words) start, and its stride in floats.
-Place = tuple[int, int, int, int]
+#: Where an axis's search table, weights and spans (in words) start, its stride in floats, and
+#: where its knots start.
+Place = tuple[int, int, int, int, int]
 #: A point's first coefficient and, for each axis, its stride, weights and their slopes.
 Weighed = tuple[int, tuple[int, ...], tuple[Lanes, ...], tuple[Lanes, ...]]
 
-FIELDS = 3
+FIELDS = 4
 #: From this many outputs on, lanes run across the outputs alone.
 WIDE = 8
 
@@ -74,7 +75,8 @@ def places_of(axes: Floats, orders: Orders, axis: int, width: int) -> Any:
         return ()
     search, weights = to_bits(read(axes, FIELDS * axis, 0)), to_bits(read(axes, FIELDS * axis, 1))
     spans = 2 * search + read_word(axes, 2 * search + SPANS)
-    place = (search, weights, spans, to_bits(read(axes, FIELDS * axis, 2)) * width)
+    knots, stride = to_bits(read(axes, FIELDS * axis, 2)), to_bits(read(axes, FIELDS * axis, 3))
+    place = (search, weights, spans, stride * width, knots)
     return (place,) + places_of(axes, orders[1:], axis + 1, width)
 
 
@@ -85,7 +87,7 @@ def _from_table(axes: Floats, place: Place, order: int, row: int, x: float, nu: 
 
 def _from_knots(axes: Floats, place: Place, order: int, row: int, x: float, nu: int) -> Lanes:
     b, span = scratch(order, 0.0), read_word(axes, place[2] + row)
-    weights_under_rule(axes[place[0] :], axes[place[1] :], span, one_less(order), nu, x, b)
+    weights_under_rule(axes[place[0] :], axes[place[4] :], span, one_less(order), nu, x, b)
     return load(b, 0, order)
 
 

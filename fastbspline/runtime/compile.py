@@ -87,11 +87,28 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile `function` lazily, for the types in its annotations."""
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
-    return cast(Function, _Kernel(function, targetoptions={**_OPTIONS, "forceinline": False}))
+    return cast(
+        Function, _Kernel(function, targetoptions=_OPTIONS | {"forceinline": False} | options)
+    )
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A kernel that compiled callers inline, from the disk cache."""
+    return kernel(function, forceinline=True)
+
+
+def c_entry(function: Callable[..., Any]) -> Any:
+    """Compile `function` as a kernel, and return what a ctypes prototype takes: its C address."""
+    dispatcher: Any = kernel(function, no_cfunc_wrapper=False)
+    if numba.config.DISABLE_JIT:
+        return dispatcher
+    dispatcher.compile(None)
+    (compiled,) = dispatcher.overloads.values()
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
 
 
 @functools.cache
@@ -111,11 +128,19 @@ def inlined(function: Function) -> Function:
     )
 
 
-def chosen_by_types(choose: Callable[..., Any]) -> Callable[[Function], Function]:
+def allocating(function: Function) -> Function:
+    """Compile `function` for compiled callers, with the means to make arrays."""
+    options = _OPTIONS | {"_nrt": True, "forceinline": False}
+    return cast(Function, numba.jit(no_cpython_wrapper=True, **options)(function))
+
+
+def chosen_by_types(
+    choose: Callable[..., Any], allocates: bool = False
+) -> Callable[[Function], Function]:
     """In compiled code, inline what `choose` returns for the argument types, not the function."""
 
     def register(function: Function) -> Function:
-        options = {**_OPTIONS, "forceinline": True}
+        options = _OPTIONS | {"forceinline": True, "_nrt": allocates}
         del options["nopython"]
         overload(function, options, strict=False, prefer_literal=True)(choose)
         return function
@@ -126,3 +151,20 @@ def chosen_by_types(choose: Callable[..., Any]) -> Callable[[Function], Function
 def recursive(function: Function) -> Function:
     """`inlined`, for a function that calls itself on shorter tuples until their `len` stops it."""
     return chosen_by_types(lambda *_types: function)(function)
+
+
+def by_constants(factory: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+    """``call(constants, arguments)``, which is ``factory(*constants)(*arguments)``.
+
+    This is how a kernel calls one that a factory makes: closing over it would defeat the cache.
+    """
+
+    def value_of(kind: Any) -> Any:
+        is_tuple = isinstance(kind, numba.types.BaseTuple)
+        return tuple(map(value_of, kind)) if is_tuple else kind.literal_value
+
+    def choose(constants: Any, _arguments: Any) -> Any:
+        chosen = factory(*value_of(constants))
+        return lambda _constants, arguments: chosen(*arguments)
+
+    return chosen_by_types(choose)(lambda constants, arguments: factory(*constants)(*arguments))

@@ -134,7 +134,8 @@ class Axes:
         return self._table
 
     def _make_table(self) -> Floats:
-        parts = [part for axis in self.knots for part in (axis.search(), _weight_source(axis))]
+        tables = [(axis.search(), _weight_table(axis), axis.padded) for axis in self.knots]
+        parts = [part for of_axis in tables for part in of_axis]
         starts, end = [], FIELDS * len(self.knots)
         for part in parts:
             # A row's polynomials come two floats in, and should start on a multiple of four.
@@ -146,14 +147,14 @@ class Axes:
             table[start : start + len(part)] = part
         header = table[: FIELDS * len(self.knots)].view(np.int64).reshape(-1, FIELDS)
         sizes = [len(axis.padded) - axis.k - 1 for axis in self.knots]
-        header[:, :2] = np.reshape(starts, (-1, 2))
-        header[:, 2] = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        header[:, :-1] = np.reshape(starts, (-1, FIELDS - 1))
+        header[:, -1] = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
         return table
 
 
-def _weight_source(knots: Knots) -> Floats:
+def _weight_table(knots: Knots) -> Floats:
     if knots.k > layout.MAX_TABLE_DEGREE:
-        return knots.padded
+        return np.empty(0)
     search, order = knots.search(), knots.k + 1
     pieces = np.zeros((int(search[layout.ROWS]), layout.row_length(knots.k, order)))
     piece_builder(knots.k)(search, knots.padded, flat(np.eye(order)), order, 0, flat(pieces))

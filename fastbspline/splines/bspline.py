@@ -35,6 +35,7 @@ from fastbspline.splines.evaluation import (
     table_evaluator,
     tabulate,
 )
+from fastbspline.splines.inverse import LineInverse
 from fastbspline.splines.knots import Extrapolate, Knots, Rule, partial_cost
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
 
@@ -74,7 +75,18 @@ class BSpline(Calculus):
     array([0., 1., 4.])
     """
 
-    __slots__ = ("__weakref__", "_axis", "_c", "_knots", "_plain", "_point", "_spent", "_tables")
+    __slots__ = (
+        "__weakref__",
+        "_axis",
+        "_c",
+        "_embedded",
+        "_inverse",
+        "_knots",
+        "_plain",
+        "_point",
+        "_spent",
+        "_tables",
+    )
 
     def __init__(
         self, t: ArrayLike, c: ArrayLike, k: int, extrapolate: Extrapolate = True, axis: int = 0
@@ -229,6 +241,22 @@ class BSpline(Calculus):
                 return table_evaluator(tabulate(knots, knots.search_near(x), c, width))
         self._tables = tabulate(knots, knots.search(), c, width)
         return table_evaluator(self._tables)
+
+    def inverse(self, y: ArrayLike, guess: ArrayLike | None = None) -> Any:
+        """For each y, the x in the domain with ``s(x) = y`` that is nearest to `guess`, or NaN.
+
+        The spline is real and scalar, and need not be monotone. With no guess, the result is the
+        smallest such x. y and `guess` broadcast together.
+
+        Examples
+        --------
+        >>> tent = BSpline([0, 0, 1, 2, 2], [0, 4, 0], k=1)
+        >>> tent.inverse([1, 5]), tent.inverse(1, guess=1.2)
+        (array([0.25,  nan]), 1.75)
+        """
+        if not hasattr(self, "_inverse"):
+            self._inverse = LineInverse(self._knots, self._c)
+        return self._inverse(y, guess)
 
     def with_coefficients(self, c: ArrayLike) -> Self:
         """The spline with the same knots and rule, and new coefficients laid out like ``.c``.

@@ -133,6 +133,10 @@ class Knots:
             return c
         return np.pad(c, [(self.k, self.k)] + [(0, 0)] * (c.ndim - 1))
 
+    def unpad(self, c: Numbers) -> Numbers:
+        """The inverse of `pad`."""
+        return c[self.k : len(c) - self.k] if self.rule == "zero" else c
+
     def refuse_outside(self, x: Floats, name: str = "x", start: int = 0) -> None:
         """Raise ValueError for a point outside the domain; x[0] is the user's point `start`."""
         at = first_outside(x, self.lo, self.hi, True)
@@ -171,7 +175,8 @@ class Knots:
         return self.search()
 
     def _index(self, spans: Indices, count: int) -> Floats:
-        table = np.empty(search_length(count))
+        # Zeros, since the unused parts of a table are exported too.
+        table = np.zeros(search_length(count))
         unchecked(build_search)(self.padded, self.k, RULES[self.rule], spans, table)
         return table
 

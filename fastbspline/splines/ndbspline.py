@@ -23,6 +23,7 @@ from fastbspline.splines.arrays import (
     require_finite,
 )
 from fastbspline.splines.axes import Axes, as_orders, as_points, axis_list, naming_axis, per_axis
+from fastbspline.splines.inverse import invert_table
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.nd_calculus import NdCalculus
 from fastbspline.splines.on_grid import evaluate_on_grid
@@ -153,16 +154,27 @@ class NdBSpline(NdCalculus):
         out[...] = values
         return out
 
-    def value_and_gradient(self, points: ArrayLike) -> tuple[Any, Numbers]:
+    def value_and_gradient(
+        self, points: ArrayLike, out: tuple[Numbers, Numbers] | None = None
+    ) -> tuple[Any, Numbers]:
         """The value and the first derivatives, in one pass.
 
-        The gradient has the shape of `points` and then that of one value.
+        The gradient has the shape of `points` and then that of one value. A pair of arrays in
+        `out` receives the two results.
         """
         points, value_shape = as_points(points, self.ndim), self._c.shape[self.ndim :]
         gradient = new_result(points.shape + value_shape, self._c.dtype)
         values = np.empty(points.shape[:-1] + value_shape, self._c.dtype)
+        if out is not None:
+            if not isinstance(out, tuple) or len(out) != 2:
+                raise TypeError("out must be a tuple of two arrays: (value, gradient).")
+            check_out(out[0], values.shape, values.dtype)
+            check_out(out[1], gradient.shape, values.dtype)
         self._fill(points, 0, flat(values), flat(gradient))
-        return values if values.ndim else values.item(), gradient
+        if out is None:
+            return values if values.ndim else values.item(), gradient
+        out[0][...], out[1][...] = values, gradient
+        return out
 
     def hessian(self, points: ArrayLike) -> Numbers:
         """The second derivatives, with shape ``(..., ndim, ndim)`` and then that of one value."""
@@ -186,6 +198,20 @@ class NdBSpline(NdCalculus):
                 if knots.rule == "raise":
                     knots.refuse_outside(grid[axis])
         return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, self.ndim))
+
+    def inverse(self, y: ArrayLike, points: ArrayLike, axis: int) -> Any:
+        """The coordinate along `axis` at which a real scalar spline equals y, or NaN.
+
+        The other coordinates are those of `points`, and ``points[..., axis]`` is a guess: the
+        result is the solution in the domain that is nearest to it.
+
+        Examples
+        --------
+        >>> f = NdBSpline(([0, 0, 1, 1], [0, 0, 4, 4]), [[0, 0], [0, 4]], k=1)
+        >>> f.inverse(1.25, [0.5, 0], axis=1)
+        2.5
+        """
+        return invert_table(self._axes, self._padded, y, points, axis)
 
     def component(self, i: int | tuple[int, ...]) -> Self:
         """The spline of output i alone."""

@@ -1,0 +1,90 @@
+/* One point of a tensor product, for exported tables. fastbspline/kernels/tensor.py describes the
+ * axis table. With a constant fbs_shape, the loops here unroll. */
+#ifndef FBS_TENSOR_H
+#define FBS_TENSOR_H
+
+#include "fbs_horner.h"
+
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define FBS_UNROLL _Pragma("GCC unroll 16")
+#else
+#define FBS_UNROLL
+#endif
+
+enum { FBS_MAX_AXES = 8, FBS_MAX_ORDER = 8, FBS_FIELDS = 4, FBS_OUTPUTS = 4 };
+
+/* The axes, the floats in a value, and each axis's degree + 1. */
+typedef struct { int ndim, width, orders[FBS_MAX_AXES]; } fbs_shape;
+
+/* The k + 1 B-splines of an axis at a point, their slopes, and its stride in floats. */
+typedef struct { double weights[FBS_MAX_ORDER], slopes[FBS_MAX_ORDER]; size_t stride; } fbs_axis;
+
+/* Fills in one axis, and returns how far along it the point's coefficients start. */
+FBS_INLINE size_t fbs_weigh(const double *axes, const fbs_shape *shape, int index, double x, int nu,
+                            int differentiates, fbs_axis *axis, fbs_counter count, int fused) {
+    const double *fields = axes + FBS_FIELDS * index, *search = axes + fbs_bits(fields[0]);
+    int order = shape->orders[index];
+    size_t row = fbs_locate(search, &x, count), length = (size_t)((order * order + 5) & -4);
+    const double *piece = axes + fbs_bits(fields[1]) + row * length;
+    fbs_piece_values(piece, order - 1, order, x, nu < order ? nu : order, axis->weights, fused);
+    if (differentiates) fbs_piece_values(piece, order - 1, order, x, 1, axis->slopes, fused);
+    axis->stride = (size_t)fbs_bits(fields[3]) * (size_t)shape->width;
+    return (fbs_word(search, fbs_word(search, FBS_SPANS) + row) + 1 - (size_t)order) * axis->stride;
+}
+
+/* `count` <= FBS_OUTPUTS outputs of the value or, unless `along` is -1, of the slope along that axis.
+ * The lines of the last axis are summed first, since their floats lie side by side. */
+FBS_INLINE void fbs_contract(const fbs_shape *shape, const fbs_axis *axes, int along, const double *c,
+                             int count, double *out, int fused) {
+    int last = shape->ndim - 1, order = shape->orders[last], lines = 1;
+    const double *ending = along == last ? axes[last].slopes : axes[last].weights;
+    double sums[FBS_MAX_ORDER * FBS_OUTPUTS];
+    FBS_UNROLL for (int a = 0; a < last; a++) lines *= shape->orders[a];
+    for (int j = 0; j < order * count; j++) sums[j] = 0;
+    FBS_UNROLL for (int line = 0; line < lines; line++) {
+        const double *from = c;
+        double weight = 1;
+        int rest = line;
+        FBS_UNROLL for (int a = 0; a < last; a++) {
+            int i = rest % shape->orders[a];
+            weight *= along == a ? axes[a].slopes[i] : axes[a].weights[i];
+            from += (size_t)i * axes[a].stride;
+            rest /= shape->orders[a];
+        }
+        if (count == shape->width)
+            for (int j = 0; j < order * count; j++)
+                sums[j] = fbs_multiply_add(weight, from[j], sums[j], fused);
+        else
+            for (int i = 0; i < order; i++)
+                for (int o = 0, j = i * count; o < count; o++, j++)
+                    sums[j] = fbs_multiply_add(weight, from[i * shape->width + o], sums[j], fused);
+    }
+    for (int o = 0; o < count; o++) {
+        double total = ending[0] * sums[o];
+        FBS_UNROLL for (int i = 1; i < order; i++)
+            total = fbs_multiply_add(ending[i], sums[i * count + o], total, fused);
+        out[o] = total;
+    }
+}
+
+/* Mixed derivative nu, or the value if that is NULL, and the gradient too if it `differentiates`. */
+FBS_INLINE void fbs_table_point(const fbs_shape *shape, const double *table, const double *c,
+                                const double *x, const int *nu, double *value, double *gradient,
+                                int differentiates, fbs_counter counter, int fused) {
+    int width = shape->width, count = width < FBS_OUTPUTS ? width : (int)FBS_OUTPUTS;
+    fbs_axis axes[FBS_MAX_AXES];
+    FBS_UNROLL for (int a = 0; a < shape->ndim; a++) {
+        int order = nu ? nu[a] : 0;
+        c += fbs_weigh(table, shape, a, order < 0 ? NAN : x[a], order < 0 ? 0 : order, differentiates,
+                       axes + a, counter, fused);
+    }
+    /* The last outputs may overlap those before. */
+    for (int next = 0; next < width; next += count) {
+        int o = next + count <= width ? next : width - count;
+        fbs_contract(shape, axes, -1, c + o, count, value + o, fused);
+        FBS_UNROLL for (int a = 0; a < differentiates * shape->ndim; a++)
+            fbs_contract(shape, axes, a, c + o, count, gradient + a * width + o, fused);
+    }
+}
+
+#endif
