@@ -3,10 +3,23 @@
 import functools
 from collections.abc import Callable
 
-from fastbspline.kernels.primitives import At, Lanes, constant_or, if_less, read, scratch, write
+from fastbspline.kernels.primitives import (
+    At,
+    Lanes,
+    constant_or,
+    if_less,
+    load,
+    read,
+    scratch,
+    spread,
+    total,
+    write,
+)
 from fastbspline.kernels.quads import four_from, times
 from fastbspline.kernels.refinement import last_at_most
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+
+_LANES = 8
 
 
 @kernel
@@ -28,11 +41,11 @@ def difference(t: Floats, c: Floats, k: int, out: FloatsOut) -> None:
 
 
 @inlined
-def _add_exactly(total: float, lost: float, term: float) -> tuple[float, float]:
+def _add_exactly(so_far: Lanes, lost: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
     """Add to a sum that keeps in `lost` what its roundings dropped (Knuth's two-sum)."""
-    rounded = total + term
-    taken = rounded - total
-    return rounded, lost + ((total - (rounded - taken)) + (term - taken))
+    rounded = so_far + term
+    taken = rounded - so_far
+    return rounded, lost + ((so_far - (rounded - taken)) + (term - taken))
 
 
 @kernel
@@ -41,11 +54,11 @@ def accumulate(t: Floats, c: Floats, k: int, out: FloatsOut) -> None:
     size = len(t) - k - 1
     width = len(c) // size
     for o in range(width):
-        total = lost = out[o] = 0.0
+        so_far = lost = out[o] = 0.0
         for i in range(size):
             mass = (read(t, i, k + 1) - read(t, i, 0)) / (k + 1)
-            total, lost = _add_exactly(total, lost, mass * read(c, i * width, o))
-            write(out, (i + 1) * width, o, total + lost)
+            so_far, lost = _add_exactly(so_far, lost, mass * read(c, i * width, o))
+            write(out, (i + 1) * width, o, so_far + lost)
 
 
 @inlined
@@ -70,6 +83,56 @@ def _piece_integral(t: Floats, span: At, k: int, a: Lanes, b: Lanes, d: Lanes) -
     return (b - a) * d[sums] / (k + 1)
 
 
+@inlined
+def _end_spans(t: Floats, k: int) -> tuple[int, int]:
+    """The first and the last span of the domain that are not empty."""
+    last = len(t) - k - 2
+    while t[last] == t[-k - 1]:
+        last -= 1
+    return last_at_most(t, k, last, t[k]), last
+
+
+@inlined
+def _whole_terms(t: Floats, c: Floats, k: int, start: int, stop: int) -> float:
+    """The sum of the integrals of c[j] B_j, for j from `start` to before `stop`."""
+    so_far = lost = spread(0.0, read(t, (0, 0, 0, 0, 0, 0, 0, 0), 0))
+    while start + _LANES <= stop:
+        support = load(t, start + k + 1, _LANES) - load(t, start, _LANES)
+        so_far, lost = _add_exactly(so_far, lost, support * load(c, start, _LANES))
+        start += _LANES
+    area = total(so_far) + total(lost)
+    for j in range(start, stop):
+        area += (read(t, j, k + 1) - read(t, j, 0)) * read(c, j, 0)
+    return area / (k + 1)
+
+
+@functools.cache
+def single_integrator(degree: int) -> Callable[[Floats, Floats, int, float, float], float]:
+    """The kernel for one integral of a scalar spline, with a <= b. It needs no table of sums.
+
+    B-splines that lie between the pieces of a and b count whole, and the rest piece by piece.
+    """
+
+    @kernel
+    def integrate_one(t: Floats, c: Floats, any_k: int, a: float, b: float) -> float:
+        k = constant_or(degree, any_k)
+        d = scratch(2 * k + 2, 0.0)
+        first, last = _end_spans(t, k)
+        span = i = last_at_most(t, first, last, a)
+        j = last_at_most(t, i, last, b)
+        area = _whole_terms(t, c, k, i + 1, j - k)
+        while span <= j:
+            if t[span] < t[span + 1]:
+                for r in range(k + 1):
+                    d[r] = 0.0 if i < span - k + r < j - k else c[span - k + r]
+                start, stop = a if span == i else t[span], b if span == j else t[span + 1]
+                area += _piece_integral(t, span, k, start, stop, d)
+            span = span + 1 if span < i + k else max(span + 1, j - k)
+        return area
+
+    return integrate_one
+
+
 @functools.cache
 def piece_summer(degree: int) -> Callable[[Floats, Floats, int, FloatsOut], None]:
     """The kernel for the integral up to each knot of the domain, as a sum and what it lost."""
@@ -81,7 +144,7 @@ def piece_summer(degree: int) -> Callable[[Floats, Floats, int, FloatsOut], None
         size = len(t) - k - 1
         width = len(c) // size
         for o in range(width):
-            total = lost = 0.0
+            so_far = lost = 0.0
             for start in range(k, size, 4):
                 spans = four_from(start, size)
                 for i in range(k + 1):
@@ -91,9 +154,9 @@ def piece_summer(degree: int) -> Callable[[Floats, Floats, int, FloatsOut], None
                 write(areas, (0, 1, 2, 3), 0, area)
                 for lane in range(min(4, size - start)):
                     at = 2 * ((start + lane - k) * width + o)
-                    write(sums, at, 0, total)
+                    write(sums, at, 0, so_far)
                     write(sums, at, 1, lost)
-                    total, lost = _add_exactly(total, lost, read(areas, lane, 0))
+                    so_far, lost = _add_exactly(so_far, lost, read(areas, lane, 0))
 
     return sum_pieces
 
@@ -108,10 +171,7 @@ def integrator(degree: int) -> Callable[[Floats, Floats, int, Floats, Floats, Fl
     ) -> None:
         k = constant_or(degree, any_k)
         d, ends = scratch(2 * k + 2, read(t, (0, 0), 0)), scratch(6, 0.0)
-        size = len(t) - k - 1
-        width, first, last = len(c) // size, last_at_most(t, k, size - 1, t[k]), size - 1
-        while t[last] == t[size]:
-            last -= 1
+        width, (first, last) = len(c) // (len(t) - k - 1), _end_spans(t, k)
         for p in range(len(limits) // 2):
             given, other = read(limits, 2 * p, 0), read(limits, 2 * p, 1)
             a, b = if_less(other, given, other, given), if_less(other, given, given, other)

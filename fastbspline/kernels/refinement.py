@@ -6,7 +6,7 @@ tau[j+1..j+k]. Taking these in ascending order, from the piece that holds tau[j]
 combinations, however uneven the knots (the Oslo algorithm).
 """
 
-from fastbspline.kernels.primitives import read, write
+from fastbspline.kernels.primitives import never_inline, read, scratch, write
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 
@@ -65,6 +65,7 @@ def rewrite(
     of `work` holds the weights of the ways that have skipped b so far; it needs
     2 (degree - k + 1) (k + 1) floats.
     """
+    never_inline()
     size, order, skips = len(t) - k - 1, k + 1, degree - k
     width, half = len(c) // size, (skips + 1) * order
     span = last_at_most(t, 0, len(t) - 2, tau[0]) if tau[0] < t[-1] else 0
@@ -91,6 +92,32 @@ def rewrite(
             for i in range(max(span - k, 0), min(span + 1, size)):
                 total += read(work, old + skips * order, i - span + k) * read(c, i * width, o)
             write(out, j * width, o, total)
+
+
+@inlined
+def _copy(source: Floats, start: int, count: int, target: FloatsOut, to: int) -> None:
+    for i in range(count):
+        write(target, to, i, read(source, start, i))
+
+
+@kernel
+def insert(t: Floats, c: Floats, k: int, new: Floats, tau: FloatsOut, out: FloatsOut) -> None:
+    """Merge at least one ascending new knot, none below t[0], into t and rewrite c on them."""
+    work, size, count = scratch(2 * k + 2, 0.0), len(t) - k - 1, len(new)
+    width = len(c) // size
+    first = last = last_at_most(t, 0, len(t) - 1, new[0]) + 1
+    _copy(t, 0, first, tau, 0)
+    for n in range(count):
+        while last < len(t) and t[last] <= new[n]:
+            tau[last + n] = t[last]
+            last += 1
+        tau[last + n] = new[n]
+    _copy(t, last, len(t) - last, tau, last + count)
+    # Coefficients whose knots all lie before the new ones, or all after, stay as they are.
+    start, stop = max(min(first - k, size), 0), min(last - 1, size) + count
+    _copy(c, 0, start * width, out, 0)
+    _copy(c, (stop - count) * width, (size + count - stop) * width, out, stop * width)
+    rewrite(t, c, k, tau[start : stop + k + 1], k, work, out[start * width : stop * width])
 
 
 @kernel

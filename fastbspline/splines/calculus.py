@@ -1,6 +1,6 @@
 """The calculus and arithmetic of `BSpline`, as a class that it inherits."""
 
-import math
+import functools
 import numbers
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbspline.kernels.calculus import single_integrator
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.kernels.roots import root_finder
-from fastbspline.kernels.scan import LARGEST
+from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.kernels.search import wrap_points
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.splines import refinement
@@ -85,7 +86,8 @@ class Calculus:
         """The integral from a to b, under the extrapolation rule.
 
         The limits broadcast, may be in either order and may be infinite. The result is shaped as
-        by evaluation. A short interval, or one far into a small tail, keeps its relative accuracy.
+        by evaluation. A short interval keeps its relative accuracy. Arrays of limits take
+        O(log n) each, after one pass over the pieces.
 
         Examples
         --------
@@ -95,12 +97,13 @@ class Calculus:
         array([ 7.5, 15.5])
         """
         knots, c = self._knots, self._c
+        if isinstance(a, _REAL) and isinstance(b, _REAL) and c.ndim == 1 and c.dtype is FLOAT:
+            lo, hi = (-LARGEST, LARGEST) if knots.rule == "polynomial" else (knots.lo, knots.hi)
+            if lo <= a <= hi and lo <= b <= hi:
+                integral, t, c = _single_integral(knots.k), knots.padded, knots.pad(c)
+                return integral(t, c, knots.k, a, b) if a <= b else -integral(t, c, knots.k, b, a)
         if (integrals := getattr(self, "_integrals", None)) is None:
             self._integrals = integrals = Integrals(knots, c)
-        if isinstance(a, _REAL) and isinstance(b, _REAL) and c.ndim == 1 and c.dtype is FLOAT:
-            lo, hi = knots.lo, knots.hi
-            if lo <= a <= hi and lo <= b <= hi:
-                return integrals.of_one(a, b)
         limits = paired_limits(a, b)
         areas, ndim = integrals.between(limits.reshape(-1, 2), self._rows), limits.ndim - 1
         areas = areas.view(c.dtype).reshape(limits.shape[:-1] + c.shape[1:])
@@ -144,20 +147,14 @@ class Calculus:
 
         A periodic spline wraps x into its domain.
         """
-        knots, new, m = self._knots, flat(as_numbers(x, "x", copy=True)), as_integer(m, "m")
-        require_finite(new, "x")
-        if knots.rule == "periodic":
-            wrap_points(knots.lo, knots.hi, new, new)
-        new.sort()
+        knots, m = self._knots, as_integer(m, "m")
+        inside = isinstance(x, _REAL) and knots.lo <= x <= knots.hi
+        new = np.array((x,), FLOAT) if inside else _knots_within(knots, x)
         if not m or not len(new):
             return self
-        if new[0] < knots.lo or new[-1] > knots.hi:
-            raise ValueError(
-                f"a new knot must lie in the domain [{knots.lo}, {knots.hi}], but x holds "
-                f"{new[0] if new[0] < knots.lo else new[-1]}."
-            )
         require_knot_count(len(knots.t) + m * len(new))
-        return self._from_parts(*refinement.insert(knots, self._c, new.repeat(m)), self._axis)
+        parts = refinement.insert(knots, self._c, new.repeat(m) if m > 1 else new)
+        return self._from_parts(*parts, self._axis)
 
     def elevate_degree(self, by: int = 1) -> Self:
         """The same function with degree k + by, on clamped knots that each gain `by` copies."""
@@ -232,6 +229,12 @@ class Calculus:
         return self._from_parts(knots, require_moderate(c, result), max(self._axis, other._axis))
 
 
+@functools.cache
+def _single_integral(k: int) -> Callable[..., float]:
+    integral: Callable[..., float] = unchecked(single_integrator(constant_degree(k)))
+    return integral
+
+
 def paired_limits(a: ArrayLike, b: ArrayLike) -> Floats:
     """a and b, broadcast and side by side along a last axis."""
     a, b = as_numbers(a, "a"), as_numbers(b, "b")
@@ -243,6 +246,20 @@ def paired_limits(a: ArrayLike, b: ArrayLike) -> Floats:
         ) from None
     limits[..., 0], limits[..., 1] = a, b
     return limits
+
+
+def _knots_within(knots: Knots, x: ArrayLike) -> Floats:
+    """New knots, checked and in ascending order."""
+    new = flat(as_numbers(x, "x", copy=True))
+    require_finite(new, "x")
+    if knots.rule == "periodic":
+        wrap_points(knots.lo, knots.hi, new, new)
+    if (at := first_outside(new, knots.lo, knots.hi, False)) >= 0:
+        raise ValueError(
+            f"a new knot must lie in the domain [{knots.lo}, {knots.hi}], but x holds {new[at]}."
+        )
+    new.sort()
+    return new
 
 
 def _as_level(y: float) -> float:
@@ -257,14 +274,15 @@ def _as_level(y: float) -> float:
 
 def _as_scalar(other: object) -> complex | None:
     """A finite float or complex, or None for what is not one number."""
-    if isinstance(other, np.ndarray) and other.ndim == 0:
+    if isinstance(other, np.ndarray | np.generic) and other.ndim == 0:
         other = other.item()
     if not isinstance(other, numbers.Complex):
         return None
-    number = float(other) if isinstance(other, numbers.Real) else complex(other)
-    if not math.isfinite(abs(number)):
-        raise ValueError(f"a spline combines only with a finite number, not with {number}.")
-    return number
+    if not (abs(other.real) <= LARGEST and abs(other.imag) <= LARGEST):  # type: ignore[operator]
+        raise ValueError(
+            f"a spline combines only with a finite number of at most {LARGEST:g}, not with {other}."
+        )
+    return float(other) if isinstance(other, numbers.Real) else complex(other)
 
 
 def _require_alike(first: Calculus, second: Calculus, result: str) -> None:

@@ -13,15 +13,16 @@ from fastbspline.kernels.layout import constant_degree
 from fastbspline.kernels.scan import first_outside
 from fastbspline.kernels.search import wrap_points
 from fastbspline.runtime.compile import Floats, unchecked
-from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import Numbers, flat
-from fastbspline.splines.knots import Knots, Rule, as_degree
+from fastbspline.splines.arrays import FLOAT, Numbers, flat
+from fastbspline.splines.knots import Knots, Rule
+from fastbspline.splines.output import new_result
 from fastbspline.splines.refinement import Parts, clamp, require_moderate
 
 # What is left of a sum that should vanish, as a share of the sum of its terms' magnitudes.
 _ROUNDING = 64 * float(np.finfo(float).eps)
 _LOWER_RULE: dict[Rule, Rule] = {"linear": "constant", "constant": "zero"}
+_HIGHER_RULE = {lower: higher for higher, lower in _LOWER_RULE.items()}
 
 
 def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
@@ -47,13 +48,12 @@ def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
 
 def antidifferentiate(knots: Knots, c: Numbers) -> Parts:
     """The antiderivative that is 0 at the left end of the domain."""
-    k = as_degree(knots.k + 1)
     t, c = clamp(knots, c)
     sums = np.empty((len(c) + 1, *c.shape[1:]), c.dtype)
     accumulate(t, flat(c), knots.k, flat(sums))
     require_moderate(sums, "the antiderivative")
     rule = _higher_rule(knots, t, c, sums[-1])
-    return Knots(np.concatenate([t[:1], t, t[-1:]]), k, rule), sums
+    return Knots(np.concatenate([t[:1], t, t[-1:]]), knots.k + 1, rule), sums
 
 
 def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
@@ -68,9 +68,7 @@ def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
         starts = [t.searchsorted(knots.lo, "right") - k - 1, t.searchsorted(knots.hi) - 2]
         ends, inner = c[starts], c[np.add(starts, 1)]
         return "linear" if (np.abs(ends - inner) <= _ROUNDING * np.abs(ends)).all() else "raise"
-    return (
-        "constant" if knots.rule == "zero" else "linear" if knots.rule == "constant" else knots.rule
-    )
+    return _HIGHER_RULE.get(knots.rule, knots.rule)
 
 
 @functools.cache
@@ -91,13 +89,6 @@ class Integrals:
         self._sums = np.empty(2 * (len(t) - 2 * k - 1) * self._width)
         sum_pieces, self._integrate = _loops(k)
         sum_pieces(t, self._c, k, self._sums)
-
-    def of_one(self, a: float, b: float) -> float:
-        """One integral, inside the domain of a real scalar spline."""
-        # The kernel has read a pair of limits before it writes their integral.
-        pair: Floats = np.array((a, b), float)
-        self._integrate(self._knots.padded, self._c, self._knots.k, self._sums, pair, pair)
-        return pair.item(0)
 
     def between(self, limits: Floats, evaluate: Callable[[Floats, int], Floats]) -> Floats:
         """One row of floats for each row (a, b). `evaluate` gives such rows of the spline."""
@@ -123,8 +114,7 @@ class Integrals:
 
     def _of_pieces(self, limits: Floats) -> Floats:
         knots, width = self._knots, self._width
-        require_memory(len(limits) * width, "the result", "Take fewer limits at a time.")
-        areas = np.empty((len(limits), width))
+        areas = new_result((len(limits), width), FLOAT)
 
         def fill(start: int, stop: int) -> None:
             pairs, out = limits[start:stop].ravel(), areas[start:stop].ravel()

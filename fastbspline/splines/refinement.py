@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbspline.kernels import refinement as loops
 from fastbspline.kernels.scan import LARGEST, first_outside
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, flat
 from fastbspline.splines.knots import Knots, Rule, as_degree, require_knot_count
@@ -74,16 +74,9 @@ def clamp(knots: Knots, c: Numbers) -> tuple[Floats, Numbers]:
 
 def insert(knots: Knots, c: Numbers, new: Floats) -> Parts:
     """With more knots, which are ascending, in the domain and at least one."""
-    t, k, count = knots.t, knots.k, len(new)
-    first, last = int(t.searchsorted(new[0], "right")), int(t.searchsorted(new[-1], "right"))
-    if first < last:
-        new = np.sort(np.concatenate([t[first:last], new]), kind="stable")
-    tau, out = np.concatenate([t[:first], new, t[last:]]), _room_for(len(c) + count, c)
-    # Coefficients whose knots all lie before the new ones, or all after, stay as they are.
-    start, stop = max(min(first - k, len(c)), 0), min(last - 1 + count, len(out))
-    out[:start], out[stop:] = c[:start], c[stop - count :]
-    _rewritten(knots, c, tau[start : stop + k + 1], k, out[start:stop])
-    return Knots(tau, k, knots.rule), out
+    tau, out = np.empty(len(knots.t) + len(new)), _room_for(len(c) + len(new), c)
+    unchecked(loops.insert)(knots.t, flat(c), knots.k, new, tau, flat(out))
+    return Knots(tau, knots.k, knots.rule), out
 
 
 def elevate(knots: Knots, c: Numbers, by: int) -> Parts:

@@ -71,6 +71,9 @@ def test_integrals_obey_the_rule(rule, spacing, k, rng):
         a[0], b[0] = lo, hi
         expected = np.array([quadrature(s, *pair) for pair in zip(a, b, strict=True)])
         assert_close(s.integrate(a, b), expected, 1e-9 if reach else 1e-13)
+        one = s.with_coefficients(s.c[:, 0])
+        singly = [one.integrate(*pair) for pair in zip(a, b, strict=True)]
+        assert_close(singly, expected[:, 0], 1e-9 if reach else 1e-13)
         primitive = s.antiderivative()
         if reach and primitive.extrapolate == "raise":
             assert rule == "periodic" or (rule == "linear" and k > 1)
@@ -118,9 +121,20 @@ def test_endless_and_missing_limits():
 def test_short_intervals_and_small_tails_keep_their_digits():
     x = np.linspace(0, 45, 4001)
     decay = fb.interpolate(x, np.exp(-x), k=5)
-    assert decay.integrate(35, 40) == pytest.approx(np.exp(-35) - np.exp(-40), rel=1e-12, abs=0)
+    for end in (40, [40]):
+        assert decay.integrate(35, end) == pytest.approx(
+            np.exp(-35) - np.exp(-40), rel=1e-12, abs=0
+        )
     a, b = x[1000] - 1e-12, x[1000] + 1e-12
     assert decay.integrate(a, b) == pytest.approx((b - a) * np.exp(-x[1000]), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("spacing", ["random", "repeated"])
+def test_one_integral_over_any_number_of_pieces(spacing, rng):
+    s = random_spline(rng, 3, spacing=spacing, pieces=30)
+    x = np.r_[np.unique(s.t), rng.random(10)]
+    expected = [quadrature(s, 0.01, b) for b in x]
+    assert_close([s.integrate(0.01, b) for b in x], expected)
 
 
 def test_integrals_at_a_far_origin(rng):
