@@ -30,16 +30,17 @@ if __name__ == "__main__":
     steps = equal_steps(loop, 40)
     print(f"Lengths: open {fb.arc_length(path):.4f}, closed {fb.arc_length(loop):.4f}")
 
-    figure, axes = plt.subplots(1, 3, sharex=True, sharey=True, figsize=(12, 4), layout="tight")
+    figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="tight")
     for piece in path.to_bezier():
-        axes[0].plot(*piece.points.T, ".--", color="0.6", linewidth=0.8)
-    panels = [
-        ("Open, with its Bezier control points", path, POINTS),
-        ("Closed", loop, POINTS),
-        ("40 equal steps of arc length", loop, loop(steps)),
-    ]
-    for panel, (title, curve, marks) in zip(axes, panels, strict=True):
-        panel.plot(*curve(t).T)
+        piece.plot(axes[0])
+    for panel in axes[1:]:
+        panel.plot(*loop(t).T)
+    panels = {
+        "Open, as Bezier pieces": POINTS,
+        "Closed": POINTS,
+        "40 equal steps of arc length": loop(steps),
+    }
+    for panel, (title, marks) in zip(axes, panels.items(), strict=True):
         panel.plot(*marks.T, "ko", markersize=4)
         panel.set(title=title, aspect="equal")
     figure.savefig("curves.png", dpi=130)

@@ -1,5 +1,7 @@
 """Bezier curves: splines with no interior knots."""
 
+import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, Self, overload
@@ -7,18 +9,33 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, freeze, require_finite
+from fastbspline.kernels import bezier as loops
+from fastbspline.kernels.layout import MAX_TABLE_DEGREE
+from fastbspline.plotting import grid, panels
+from fastbspline.runtime.compile import Floats, unchecked
+from fastbspline.runtime.threads import run_sliced
+from fastbspline.splines.arrays import (
+    Numbers,
+    as_integer,
+    as_numbers,
+    flat,
+    freeze,
+    require_finite,
+)
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.curves import arc_length
 from fastbspline.splines.knots import MAX_DEGREE, Knots, as_degree
+from fastbspline.splines.output import check_out, new_result
+
+# Up to this degree, binomials and powers are far from the limits of a float.
+_MOST_SUMMED = 500
 
 
 class Bezier:
     """The curve ``B(t) = sum_i C(n, i) (1 - t)^(n - i) t^i points[i]``, for t from 0 to 1.
 
-    It is evaluated as a `BSpline`, whose recurrence is de Casteljau's on these knots. No binomial
-    is formed, so high degrees are stable. Outside [0, 1] the polynomial continues.
+    It is a `BSpline` with no interior knots, whose recurrence is then de Casteljau's, and is stable
+    at any degree. Outside [0, 1] the polynomial continues.
 
     Parameters
     ----------
@@ -42,8 +59,13 @@ class Bezier:
                 f"shape {c.shape}."
             )
         require_finite(c, "points")
-        knots = Knots(np.array([0.0, 1.0]).repeat(len(c)), len(c) - 1, "polynomial")
-        self._spline = BSpline._from_parts(knots, c)
+        self._spline = BSpline._from_parts(_knots_of(len(c) - 1), c)
+
+    def _with_points(self, points: Numbers) -> Self:
+        """Take over finite C-ordered points."""
+        curve = object.__new__(type(self))
+        curve._spline = BSpline._from_parts(_knots_of(len(points) - 1), points)
+        return curve
 
     @property
     def points(self) -> Numbers:
@@ -62,23 +84,29 @@ class Bezier:
 
     def __call__(self, t: ArrayLike, nu: int = 0, out: Numbers | None = None) -> Any:
         """The curve, or its derivative nu, with the shape of t and then that of one point."""
-        return self._spline(t, nu, out)
+        spline = self._spline
+        if not MAX_TABLE_DEGREE < spline._knots.k <= _MOST_SUMMED or as_integer(nu, "nu"):
+            return spline(t, nu, out)
+        # With no table, the spline takes O(degree^2) a point where the sum itself takes O(degree).
+        values = _summed(spline._c, as_numbers(t, "t"))
+        if out is None:
+            return values if values.ndim else values.item()
+        check_out(out, values.shape, values.dtype)
+        out[...] = values
+        return out
 
     def derivative(self, nu: int = 1) -> Self:
         """Derivative nu, as a curve of that much lower a degree."""
-        return type(self)(self._spline.derivative(nu).c)
+        return self._with_points(self._spline.derivative(nu)._c)
 
     def split(self, t: float = 0.5) -> tuple[Self, Self]:
         """The curves before and after t, each with its own parameter from 0 to 1."""
-        at = as_numbers(t, "t")
-        if at.ndim or not 0 <= at <= 1:
+        at = t if isinstance(t, float) else as_numbers(t, "t").tolist()
+        if isinstance(at, list) or not 0 <= at <= 1:
             raise ValueError(f"t must be one number from 0 to 1, but is {t}.")
-        row = self.points
-        before, after = np.empty_like(row), np.empty_like(row)
-        for i in range(len(before)):
-            before[i], after[-1 - i] = row[0], row[-1]
-            row = (1 - at) * row[:-1] + at * row[1:]
-        return type(self)(before), type(self)(after)
+        before, after = np.empty_like(self._spline._c), self._spline._c.copy()
+        loops.split(at, after.nbytes // (8 * len(after)), flat(before), flat(after))
+        return self._with_points(before), self._with_points(after)
 
     def elevate_degree(self, by: int = 1) -> Self:
         """The same curve with `by` more control points."""
@@ -88,7 +116,7 @@ class Bezier:
             shares = (np.arange(1, degree) / degree).reshape(-1, *[1] * (points.ndim - 1))
             between = shares * points[:-1] + (1 - shares) * points[1:]
             points = np.concatenate([points[:1], between, points[-1:]])
-        return type(self)(points)
+        return self._with_points(points)
 
     def length(self, a: ArrayLike = 0.0, b: ArrayLike = 1.0) -> Any:
         """The arc length from parameter a to b, which broadcast."""
@@ -97,6 +125,26 @@ class Bezier:
     def to_bspline(self) -> BSpline:
         """The same function, as a spline on [0, 1]."""
         return self._spline
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the curve and its control polygon, and return matplotlib's axes.
+
+        Points with two or three coordinates, or complex ones, are drawn in the plane or in space.
+        Any others are drawn against t, each coordinate as a curve.
+        """
+        t, order = grid(self.domain, self.degree), self.degree + 1
+        curve, polygon = flat(self(t)).reshape(len(t), -1).T, flat(self.points).reshape(order, -1).T
+        lines: list[Any] = [(curve, polygon)]
+        if not (in_space := len(curve) in (2, 3)):
+            places = np.linspace(0, 1, order)
+            lines = [((t, y), (places, corners)) for y, corners in zip(curve, polygon, strict=True)]
+        ax = _axes_for(len(curve) == 3, ax)
+        for path, corners in lines:
+            (drawn,) = ax.plot(*path, zorder=3)
+            ax.plot(*corners, "o--", color=drawn.get_color(), alpha=0.5, linewidth=1, markersize=4)
+        if in_space:
+            ax.set_aspect("equal")
+        return ax
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.points,)
@@ -147,3 +195,37 @@ class BezierPieces(Sequence[Bezier]):
 
     def __repr__(self) -> str:
         return f"<BezierPieces: {len(self)} of degree {self._points.shape[1] - 1}>"
+
+
+@functools.cache
+def _knots_of(degree: int) -> Knots:
+    """Curves of one degree share their knots, and so their search table."""
+    return Knots(np.array([0.0, 1.0]).repeat(degree + 1), degree, "polynomial")
+
+
+@functools.cache
+def _binomials(degree: int) -> Floats:
+    return np.array([math.comb(degree, i) for i in range(degree + 1)], float)
+
+
+def _summed(points: Numbers, t: Floats) -> Numbers:
+    values = new_result(t.shape + points.shape[1:], points.dtype)
+    binomials, c, x, out = _binomials(len(points) - 1), flat(points), flat(t), flat(values)
+    width = len(c) // len(points)
+
+    def fill(start: int, stop: int) -> None:
+        unchecked(loops.bernstein_sum)(binomials, c, x[start:stop], out[start * width :])
+
+    run_sliced(fill, len(x), 0.1 * len(points) * (2 + width))
+    return values
+
+
+def _axes_for(three_dimensions: bool, given: Any) -> Any:
+    (ax,) = panels(1, given)
+    if not three_dimensions or ax.name == "3d":
+        return ax
+    if given is not None:
+        raise ValueError('a curve in space needs axes that were made with projection="3d".')
+    figure = ax.figure
+    ax.remove()
+    return figure.add_subplot(projection="3d")

@@ -39,6 +39,34 @@ def test_operations_against_the_definition(rng, n, shape):
     np.testing.assert_array_equal(curve([0, 1]), points[[0, -1]])
 
 
+@pytest.mark.parametrize("n", [8, 500])
+def test_high_degrees_are_the_same_curve_as_their_spline(n, rng, set_threads):
+    curve = fb.Bezier(1e300 * (rng.normal(size=(n + 1, 2)) + 1j))
+    t, out = np.r_[0, rng.random(11), np.nan, 1], np.empty((14, 2), complex)
+    assert curve(t, out=out) is out
+    assert_close(out, curve.to_bspline()(t))
+    np.testing.assert_array_equal(out[[0, -1]], curve.points[[0, -1]])
+    set_threads(3)
+    np.testing.assert_array_equal(curve(np.tile(t, 4000))[-14:], out)
+
+
+@pytest.mark.parametrize("shape", [(), (2,), (3,), (5,)])
+def test_plot(shape, rng):
+    plt = pytest.importorskip("matplotlib.pyplot")
+    points = rng.normal(size=(4, *shape))
+    ax = fb.Bezier(points).plot()
+    drawn = [
+        np.transpose(line.get_data_3d()) if shape == (3,) else line.get_xydata()
+        for line in ax.lines
+    ]
+    plt.close(ax.figure)
+    if shape not in [(2,), (3,)]:
+        assert len(drawn) == 2 * points[0].size
+        points = np.c_[np.arange(4) / 3, points.reshape(4, -1)[:, 0]]
+    assert_close(drawn[0], bernstein_sum(points, np.linspace(0, 1, len(drawn[0]))))
+    assert_close(drawn[1], points)
+
+
 def test_binomials_do_not_overflow():
     curve = fb.Bezier(np.arange(1101) / 1100)
     assert curve(0.5) == pytest.approx(0.5, abs=1e-14)
