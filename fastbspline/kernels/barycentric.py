@@ -14,6 +14,8 @@ from fastbspline.runtime.compile import Floats, FloatsOut, IndicesOut, inlined, 
 LANES = 8
 # The sum of the q_j is trusted while it is at least this share of their 2-norm.
 _TRUSTED = 1 / 8
+# Beyond this square of the sum, q_j times a very large or small y_j could leave the floats.
+_WIDEST = 1e40
 
 
 @inlined
@@ -69,7 +71,8 @@ def _terms(
     store(spare, LANES, total)
     store(spare, 2 * LANES, squares)
     for lane in range(min(LANES, len(x))):
-        if not 1e-290 < _TRUSTED**2 * spare[2 * LANES + lane] < spare[LANES + lane] ** 2 < 1e290:
+        floor, square = _TRUSTED**2 * spare[2 * LANES + lane], spare[LANES + lane] ** 2
+        if not 1 / _WIDEST < floor < square < _WIDEST:
             _mend_lane(nodes, exponent, spare[lane], lane, work)
             spare[LANES + lane] = 1.0
     return load(spare, LANES, LANES)

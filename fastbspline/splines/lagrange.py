@@ -11,6 +11,7 @@ from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import (
+    FLOAT,
     Numbers,
     as_integer,
     as_numbers,
@@ -19,6 +20,7 @@ from fastbspline.splines.arrays import (
     freeze,
     require_finite,
 )
+from fastbspline.splines.output import new_result
 from fastbspline.splines.quadrature import as_box
 from fastbspline.splines.refinement import require_moderate
 
@@ -27,6 +29,8 @@ _FEW_OUTPUTS = 8
 _CARDINALS_AT_ONCE = 2**16
 # Weights that differ by more than this power of two cannot share one scale.
 _WIDEST_RANGE = 900
+# The weights of this many take seconds, in a loop that cannot be interrupted.
+_MOST_NODES = 2**16
 
 
 class Lagrange:
@@ -54,26 +58,16 @@ class Lagrange:
 
     def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
         self._x = _checked_nodes(x)
-        values = as_numbers(y, "y", allow_complex=True, copy=True)
-        if values.shape[:1] != self._x.shape:
+        self._y = as_numbers(y, "y", allow_complex=True, copy=True)
+        if self._y.shape[:1] != self._x.shape:
             raise ValueError(
                 f"x has {len(self._x)} nodes, so y needs as many along axis 0, but has shape "
-                f"{values.shape}."
+                f"{self._y.shape}."
             )
-        require_finite(values, "y")
+        require_finite(self._y, "y")
+        freeze(self._y)
         self._weights, self._exponent = _weights_of(self._x)
-        self._adopt(values)
-
-    def _adopt(self, y: Numbers) -> None:
-        freeze(y)
-        self._y = y
         self._slope: Self | None = None
-
-    def _with_values(self, y: Numbers) -> Self:
-        other = object.__new__(type(self))
-        other._x, other._weights, other._exponent = self._x, self._weights, self._exponent
-        other._adopt(y)
-        return other
 
     @property
     def x(self) -> Floats:
@@ -97,15 +91,13 @@ class Lagrange:
 
     def __call__(self, x: ArrayLike, nu: int = 0) -> Any:
         """The polynomial, or its derivative nu, with the shape of x and then that of one value."""
-        x, y = as_numbers(x, "x"), self.derivative(nu)._y
-        shape = x.shape + y.shape[1:]
-        require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
-        values = np.empty(shape, y.dtype)
-        self._fill(flat(x), flat(y), flat(values))
-        return values if shape else values.item()
+        x, polynomial = as_numbers(x, "x"), self.derivative(nu)
+        values = new_result(x.shape + polynomial._y.shape[1:], polynomial._y.dtype)
+        polynomial._fill(flat(x), flat(values))
+        return values if values.ndim else values.item()
 
-    def _fill(self, x: Floats, y: Floats, out: Floats) -> None:
-        n = len(self._x)
+    def _fill(self, x: Floats, out: Floats) -> None:
+        n, y = len(self._x), flat(self._y)
         width, form = len(y) // n, (self._x, self._weights, self._exponent)
         if width > _FEW_OUTPUTS:
             step, rows = max(_CARDINALS_AT_ONCE // n, 64), out.reshape(-1, width)
@@ -127,27 +119,32 @@ class Lagrange:
         L_j is 1 at node j and 0 at the others, and the polynomial is ``cardinal(x) @ y``.
         """
         x, n = as_numbers(x, "x"), len(self._x)
-        require_memory(x.size * n, "the result", "Evaluate fewer points at a time.")
         if as_integer(nu, "nu"):
             require_memory(3 * n * n, "the differentiation matrix", "Use fewer nodes.")
-            derivatives: Floats = self._with_values(np.eye(n))(x, nu)
+            derivatives: Floats = type(self)(self._x, np.eye(n))(x, nu)
             return derivatives
-        out, work = np.empty((*x.shape, n)), np.empty(n * barycentric.LANES)
+        out, work = new_result((*x.shape, n), FLOAT), np.empty(n * barycentric.LANES)
         barycentric.cardinal(self._x, self._weights, self._exponent, flat(x), work, flat(out))
         return out
 
     def derivative(self, nu: int = 1) -> Self:
-        """Derivative nu, as the polynomial through its values at the same nodes."""
+        """Derivative nu, as the polynomial through its values at all but nu of the nodes."""
         if as_integer(nu, "nu") > self.degree:
-            return self._with_values(np.zeros_like(self._y))
+            return type(self)(self._x[:1], np.zeros_like(self._y[:1]))
         result = self
         for _ in range(nu):
-            if result._slope is None:
-                slopes = np.zeros_like(self._y)
-                barycentric.differentiate(self._x, self._weights, flat(result._y), flat(slopes))
-                result._slope = self._with_values(require_moderate(slopes, "the derivative"))
+            result._slope = result._slope or result._differentiated()
             result = result._slope
         return result
+
+    def _differentiated(self) -> Self:
+        slopes = np.zeros_like(self._y)
+        barycentric.differentiate(self._x, self._weights, flat(self._y), flat(slopes))
+        require_moderate(slopes, "the derivative")
+        # On every node, rounding would leave a term of the old degree that takes over outside.
+        # The value at the node of largest weight is the one that the others determine best.
+        kept = np.arange(len(self._x)) != np.abs(self._weights).argmax()
+        return type(self)(self._x[kept], slopes[kept])
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.x, self.y)
@@ -167,9 +164,9 @@ def chebyshev_nodes(n: int, lo: float = -1, hi: float = 1, *, kind: Literal[1, 2
     >>> chebyshev_nodes(3, 0, 4, kind=2)
     array([0., 2., 4.])
     """
-    if kind not in (1, 2):
+    if as_integer(kind, "kind") not in (1, 2):
         raise ValueError(f"kind must be 1 or 2, but is {kind!r}.")
-    n, (lo, hi) = as_integer(n, "n", kind), as_box([lo, hi])[0]
+    n, (lo, hi) = as_integer(n, "n", kind), as_box(as_vector([lo, hi], "(lo, hi)"))[0]
     require_memory(3 * n, "the nodes", "Ask for fewer.")
     # As sines the nodes are exactly symmetric, and the middle one is exactly central.
     u = np.sin(np.pi / 2 * np.arange(1 - n, n, 2) / (n + 1 - kind))
@@ -181,8 +178,11 @@ def chebyshev_nodes(n: int, lo: float = -1, hi: float = 1, *, kind: Literal[1, 2
 
 def _checked_nodes(given: ArrayLike) -> Floats:
     x = as_vector(given, "x", copy=True)
-    if not len(x):
-        raise ValueError("x must hold at least one node, but is empty.")
+    if not 1 <= len(x) <= _MOST_NODES:
+        raise ValueError(
+            f"x must hold at least one node and at most {_MOST_NODES:,}, but has {len(x):,}. For "
+            "more, interpolate with a spline."
+        )
     require_finite(x, "x")
     ranked = np.sort(x)
     if len(repeated := ranked[1:][ranked[1:] == ranked[:-1]]):

@@ -62,6 +62,18 @@ def test_weights_do_not_overflow(scale):
     assert p(5e-324) == pytest.approx(0, abs=1e-14)
 
 
+def test_derivatives_lose_a_degree_and_so_stay_right_far_outside():
+    p = fb.Lagrange([0, 1, 2.3], [0.1, 1, 4])
+    curvature = 2 * (3 / 1.3 - 0.9) / 2.3
+    assert [p.derivative(nu).degree for nu in range(4)] == [2, 1, 0, 0]
+    assert_close(p([0, 1e8], 2), [curvature, curvature])
+    assert p(1e8, 1) == pytest.approx(0.9 + curvature * (1e8 - 0.5), rel=1e-14)
+
+
+def test_large_values_next_to_a_node():
+    assert fb.Lagrange([0, 1, 2], [1e250, 0, 0])(1e-100) == pytest.approx(1e250)
+
+
 def test_threads_give_the_same_bits(rng, set_threads):
     p, x = fb.Lagrange(fb.chebyshev_nodes(64), rng.normal(size=64)), rng.uniform(-1.1, 1.1, 30_001)
     set_threads(3)
