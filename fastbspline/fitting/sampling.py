@@ -1,5 +1,6 @@
 """Calling a user's function on many points, and judging what comes back."""
 
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -34,14 +35,23 @@ def values_at(f: Function, x: Floats, name: str) -> Numbers:
 
 
 def _call(f: Callable[[Any], ArrayLike], x: Floats) -> ArrayLike:
-    """f on a copy of all the points or, if it takes only one, as `math.sin` does, on each."""
+    """f on a copy of all the points or, if it is written for one point, on each.
+
+    Such a function refuses an array, as `math.sin` does, or reduces it to one number, as
+    `np.linalg.norm` does.
+    """
+
+    def on_each() -> list[Any]:
+        return [f(point) for point in (x.tolist() if x.ndim == 1 else x.copy())]
+
     with np.errstate(all="ignore"):
         try:
-            return f(x.copy())
+            values = f(x.copy())
         except (TypeError, ValueError):
-            if x.ndim > 1 or hasattr(f, "domain"):
+            if hasattr(f, "domain"):
                 raise
-            return np.array([f(point) for point in x.tolist()])
+            return on_each()
+        return on_each() if isinstance(values, numbers.Number) else values
 
 
 def undefined_rows(values: Numbers) -> Numbers:

@@ -175,6 +175,12 @@ def test_fit_is_projection_on_the_data(basis):
     assert fb.project(np.exp, basis).coef.shape == (basis.size,)
 
 
+def test_a_function_written_for_one_point_is_not_taken_for_a_constant():
+    square = fb.InnerProduct([(0, 1), (0, 1)])
+    assert square(lambda point: np.sum(point**2), 1) == pytest.approx(2 / 3)
+    assert fb.InnerProduct((0, 1))(lambda x: np.max([x, 1 - x]), lambda x: 2) == pytest.approx(1.5)
+
+
 def test_the_second_argument_is_conjugated():
     assert fb.InnerProduct(UNIT)(1, lambda x: 2j * x) == pytest.approx(-1j)
     assert fb.InnerProduct.sampled([0, 1, 2])([1j, 0, 2], lambda x: 1j + x) == pytest.approx(
