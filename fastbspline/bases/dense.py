@@ -12,14 +12,18 @@ from numpy.typing import ArrayLike
 from fastbspline.bases.base import Basis
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, freeze, require_finite
-from fastbspline.splines.quadrature import adapt, as_box
+from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, flat, freeze, require_finite
+from fastbspline.splines.axes import as_orders
+from fastbspline.splines.output import new_result
+from fastbspline.splines.quadrature import adapt, as_box, as_domain
 
 #: The order of the derivative along each axis.
 Orders = tuple[int, ...]
 
 # Values are made about this many at a time, so that temporaries stay in the L2 cache.
 _VALUES_AT_ONCE = 2**16
+# Recurrences take a step in Python for each function, and for each order of a derivative.
+_LARGEST_COUNT, _HIGHEST_ORDER = 100_000, 2000
 
 
 class DenseBasis(Basis):
@@ -59,8 +63,7 @@ class DenseBasis(Basis):
     @property
     def domain(self) -> Any:
         """``(lo, hi)``, or one such pair an input."""
-        pairs = tuple((lo, hi) for lo, hi in self._box.tolist())
-        return pairs if self._point_shape else pairs[0]
+        return as_domain(self._box, self._point_shape)
 
     def design_matrix(self, x: ArrayLike, nu: Any = 0) -> Floats:
         """The dense matrix of function j, or of its derivative nu, at point i.
@@ -80,7 +83,11 @@ class DenseBasis(Basis):
         """The integrals over the domain of the products of two functions, or of derivatives nu."""
         orders = self._orders(nu)
         require_memory(2 * self._size**2, "the Gram matrix", "Use fewer functions.")
-        return self._gram(orders)
+        with np.errstate(all="ignore"):
+            gram = self._gram(orders)
+        if not np.isfinite(gram).all():
+            raise ValueError(f"the Gram matrix overflows on {self.domain}. Rescale x, or lower nu.")
+        return gram
 
     def function(self, coef: ArrayLike) -> "Combination":
         """The function ``sum_j coef[j] phi_j``. Further axes of `coef` make it vector-valued."""
@@ -95,7 +102,8 @@ class DenseBasis(Basis):
         return gram
 
     def _parts(self, count: int) -> Iterator[slice]:
-        step = max(_VALUES_AT_ONCE // self._size, 2048)
+        # A wide basis still takes many points, to spread its steps in Python over them.
+        step = max(_VALUES_AT_ONCE // self._size, min(2048, 2**22 // self._size), 1)
         return (slice(at, at + step) for at in range(0, count, step))
 
     def _values(self, points: Floats, nu: Orders, out: Floats | None = None) -> Floats:
@@ -108,12 +116,9 @@ class DenseBasis(Basis):
         return out
 
     def _orders(self, nu: Any) -> Orders:
-        ndim = len(self._box)
-        if nu is None or (np.ndim(nu) == 0 and as_integer(nu, "nu") == 0):
-            return (0,) * ndim
-        orders = tuple(as_integer(order, "nu") for order in np.ravel(nu))
-        if len(orders) != ndim:
-            raise ValueError(f"nu must give one order for each of {ndim} input(s), but is {nu}.")
+        orders = tuple(as_orders(nu, len(self._box)))
+        if max(orders) > _HIGHEST_ORDER:
+            raise ValueError(f"nu must be at most {_HIGHEST_ORDER} on a global basis, but is {nu}.")
         return orders
 
     def _leading_shape(self, x: Floats) -> tuple[int, ...]:
@@ -163,6 +168,8 @@ class Combination:
     __slots__ = ("_basis", "_coef")
 
     def __init__(self, basis: DenseBasis, coef: ArrayLike) -> None:
+        if not isinstance(basis, DenseBasis):
+            raise TypeError(f"basis must be a global basis, but is a {type(basis).__name__}.")
         self._basis, self._coef = basis, basis._checked_coef(coef)
         freeze(self._coef)
 
@@ -185,14 +192,12 @@ class Combination:
         """The function, or its derivative nu, at points in any shape."""
         basis, x = self._basis, as_numbers(x, "x")
         shape, orders = basis._leading_shape(x) + self._coef.shape[1:], basis._orders(nu)
-        require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
-        points = x.reshape(-1, len(basis._box))
+        result, points = new_result(shape, self._coef.dtype), x.reshape(-1, len(basis._box))
         coef = self._coef.reshape(basis.size, -1).view(np.float64)
-        values = np.empty((len(points), coef.shape[1]))
+        values = flat(result).reshape(len(points), coef.shape[1])
         with np.errstate(all="ignore"):
             for part in basis._parts(len(points)):
                 np.matmul(basis._values(points[part], orders).T, coef, out=values[part])
-        result = values.view(self._coef.dtype).reshape(shape)
         return result if shape else result.item()
 
     def _breaks(self) -> list[Floats]:
@@ -203,6 +208,13 @@ class Combination:
 
     def __repr__(self) -> str:
         return f"<Combination of {self._basis!r}>"
+
+
+def as_count(value: int, name: str, least: int = 0) -> int:
+    """A constructor's argument that sets the size of the basis."""
+    if (count := as_integer(value, name, least)) > _LARGEST_COUNT:
+        raise ValueError(f"{name} must be at most {_LARGEST_COUNT:,}, but is {count:,}.")
+    return count
 
 
 def owned(values: ArrayLike, name: str, ndims: tuple[int, ...], *, empty: bool = False) -> Floats:

@@ -5,9 +5,8 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases.dense import DenseBasis, Orders, interval_round, owned
+from fastbspline.bases.dense import DenseBasis, Orders, as_count, interval_round, owned
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_integer
 
 
 class LinearBasis(DenseBasis):
@@ -17,7 +16,7 @@ class LinearBasis(DenseBasis):
     _ARGUMENTS = ("n_features",)
 
     def __init__(self, n_features: int, domain: ArrayLike = (-1, 1)) -> None:
-        count = as_integer(n_features, "n_features", 1)
+        count = as_count(n_features, "n_features", 1)
         super().__init__(count + 1, domain, (count,))
 
     @property

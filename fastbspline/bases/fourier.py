@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases.dense import DenseBasis, Orders, centred
+from fastbspline.bases.dense import DenseBasis, Orders, as_count, centred
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_integer
 
 
 class FourierBasis(DenseBasis):
@@ -23,7 +22,7 @@ class FourierBasis(DenseBasis):
     _ARGUMENTS = ("harmonics",)
 
     def __init__(self, harmonics: int, domain: ArrayLike = (-np.pi, np.pi)) -> None:
-        super().__init__(2 * as_integer(harmonics, "harmonics") + 1, domain)
+        super().__init__(2 * as_count(harmonics, "harmonics") + 1, domain)
 
     @property
     def harmonics(self) -> int:

@@ -18,6 +18,8 @@ class TransformedBasis(DenseBasis):
     _ARGUMENTS = ("basis", "matrix")
 
     def __init__(self, basis: Basis, matrix: ArrayLike, domain: ArrayLike | None = None) -> None:
+        if not isinstance(basis, Basis):
+            raise TypeError(f"basis must be a basis, but is a {type(basis).__name__}.")
         self._basis, self._matrix = basis, owned(matrix, "matrix", (2,))
         if len(self._matrix) != basis.size:
             raise ValueError(

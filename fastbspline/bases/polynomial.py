@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.bases.dense import DenseBasis, Orders, centred, interval_round, owned
+from fastbspline.bases.dense import DenseBasis, Orders, as_count, centred, interval_round, owned
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_integer
 from fastbspline.splines.knots import as_degree
 
 
@@ -15,7 +14,7 @@ class _Polynomials(DenseBasis):
     _ARGUMENTS = ("degree",)
 
     def __init__(self, degree: int, domain: ArrayLike = (-1, 1)) -> None:
-        super().__init__(as_integer(degree, "degree") + 1, domain)
+        super().__init__(as_count(degree, "degree") + 1, domain)
 
     @property
     def degree(self) -> int:

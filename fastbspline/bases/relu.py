@@ -7,6 +7,7 @@ from fastbspline.bases.features import ReLUBasis
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
 from fastbspline.splines.bspline import BSpline
+from fastbspline.splines.refinement import require_moderate
 
 # A piece is cut where its far end is this many times as far out as its near one.
 _LONGEST_REACH = 64.0
@@ -33,9 +34,12 @@ def relu_to_spline(basis: ReLUBasis, coef: ArrayLike, intercept: ArrayLike = 0.0
         raise ValueError(
             f"intercept must be a number or have shape {c.shape[1:]}, not {shift.shape}."
         )
-    knots = _knots_for(basis, np.abs(c).reshape(len(c), -1).sum(axis=1))
-    values = _network_at(knots, basis, c.reshape(len(c), -1)).reshape(-1, *c.shape[1:])
-    return BSpline(np.pad(knots, 1, mode="edge"), values + shift, 1, "linear")
+    rows = c.reshape(len(c), -1)
+    with np.errstate(all="ignore"):
+        knots = require_moderate(_knots_for(basis, np.abs(rows).sum(axis=1)), "the spline")
+        values = _network_at(knots, basis, rows).reshape(len(knots), *c.shape[1:]) + shift
+    require_moderate(values, "the spline")
+    return BSpline(np.pad(knots, 1, mode="edge"), values, 1, "linear")
 
 
 def _knots_for(basis: ReLUBasis, sizes: Floats) -> Floats:
@@ -57,8 +61,7 @@ def _knots_for(basis: ReLUBasis, sizes: Floats) -> Floats:
 def _network_at(x: Floats, basis: ReLUBasis, c: Numbers) -> Numbers:
     """The network at every x in O(n log n), by running sums over the units in kink order."""
     w, b = basis.weights.ravel(), basis.biases
-    with np.errstate(all="ignore"):
-        kinks = np.where(w == 0, -np.copysign(np.inf, b), -b / w)
+    kinks = np.where(w == 0, -np.copysign(np.inf, b), -b / w)
     order = kinks.argsort()
     lines = np.column_stack([w, b])[order, :, None] * c[order, None]
     rising = (w[order] >= 0)[:, None, None]
@@ -93,7 +96,9 @@ def spline_to_relu(spline: BSpline) -> tuple[ReLUBasis, Numbers, Numbers]:
     pieces = spline.to_bezier()
     breaks, starts, ends = pieces.breaks, pieces.points[:, 0], pieces.points[:, 1]
     _require_continuous(breaks, starts, ends, spline.extrapolate == "zero")
-    slopes = ((ends - starts).T / np.diff(breaks)).T
+    with np.errstate(all="ignore"):
+        slopes = np.ascontiguousarray(((ends - starts).T / np.diff(breaks)).T)
+    require_moderate(slopes, "the network")
     zero = np.zeros_like(slopes[:1])
     coef = np.diff(slopes, axis=0, prepend=zero, append=zero)
     weights, biases = np.ones(len(breaks)), -breaks

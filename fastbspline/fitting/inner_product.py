@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from fastbspline.bases.base import Basis
 from fastbspline.bases.dense import DenseBasis
 from fastbspline.bases.orthonormal import breaks_of
-from fastbspline.fitting.rows import checked_rows
+from fastbspline.fitting.rows import checked_rows, require_basis
 from fastbspline.fitting.sampling import Function, rounding_share, undefined_rows, values_at
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
-from fastbspline.splines.quadrature import adapt, as_box
+from fastbspline.splines.quadrature import adapt, as_box, as_domain
 
 
 class Nodes(NamedTuple):
@@ -80,8 +80,7 @@ class InnerProduct:
     @property
     def domain(self) -> Any:
         """``(lo, hi)``, or one such pair an axis. For data, it is their range."""
-        pairs = tuple((lo, hi) for lo, hi in self._box.tolist())
-        return pairs if self._point_shape else pairs[0]
+        return as_domain(self._box, self._point_shape)
 
     def __call__(self, f: Function, g: Function) -> Any:
         """``<f, g>``, a float or a complex. It is linear in f, and conjugates g."""
@@ -209,10 +208,7 @@ class InnerProduct:
 
     def _require_fitting(self, basis: Basis) -> None:
         """Raise unless the basis has values wherever this inner product looks."""
-        if not isinstance(basis, Basis):
-            raise TypeError(
-                f"basis must be a basis such as LegendreBasis(3), but is a {type(basis).__name__}."
-            )
+        require_basis(basis)
         corners = self._box.T.reshape(2, *self._point_shape)
         basis._refuse_undefined(
             basis._as_points(corners if self._samples is None else self._samples.x)

@@ -151,7 +151,7 @@ def orthonormalize(basis: Basis, inner: InnerProduct | None = None) -> DenseBasi
     """The basis that Gram-Schmidt makes of `basis`, under `inner` or the plain integral.
 
     Function j is a combination of the first j + 1 given ones, with a positive share of the last.
-    Monomials and Legendre polynomials give a `RecurrenceBasis`, which stays accurate at high degrees.
+    Monomials and Legendre polynomials give a `RecurrenceBasis`, which is accurate at high degrees.
     Others give a `TransformedBasis`, which is orthonormal to rounding times the condition number of
     `basis`. A result with fewer than six digits is refused.
 

@@ -10,7 +10,7 @@ latter has nodes at the cell's ends, so no jump can hide beyond the outermost no
 import functools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,6 +58,12 @@ def as_box(domain: ArrayLike) -> Floats:
         if not lo < hi:
             raise ValueError(f"domain must have lo < hi, but has ({lo}, {hi}).")
     return box
+
+
+def as_domain(box: Floats, point_shape: tuple[int, ...]) -> Any:
+    """A box as users see it: ``(lo, hi)`` if points are numbers, and else one such pair an axis."""
+    pairs = tuple((lo, hi) for lo, hi in box.tolist())
+    return pairs if point_shape else pairs[0]
 
 
 def adapt(
