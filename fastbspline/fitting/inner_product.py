@@ -185,7 +185,11 @@ class InnerProduct:
 
     def _values(self, f: Function, x: Floats, name: str) -> Numbers:
         """f at the points x, checked, with one value along each step of the first axis."""
-        if not callable(f) and self._samples is None and np.ndim(f):
+        if (
+            not callable(f)
+            and self._samples is None
+            and as_numbers(f, name, allow_complex=True).ndim
+        ):
             raise TypeError(
                 f"{name} must be a function, but is a {type(f).__name__}. For values on data, "
                 "use InnerProduct.sampled(x)."

@@ -46,7 +46,7 @@ class Projection:
 
     def __call__(self, x: ArrayLike, nu: Any = 0) -> Any:
         """The approximation, or its derivative nu, at x."""
-        return self._function(x, nu) if np.any(nu) else self._function(x)
+        return self._function(x, nu)
 
     @property
     def coef(self) -> Numbers:

@@ -71,5 +71,6 @@ def rounding_share(values: Numbers) -> float:
         return 0.0
     digits = np.ldexp(fractions, 53).astype(np.int64)
     spacing = float(np.median(np.ldexp((digits & -digits).astype(float), exponents - 53)))
-    share = spacing / float(np.abs(parts).mean())
+    with np.errstate(over="ignore"):
+        share = float(spacing / np.abs(parts).sum() * len(parts))
     return share if spacing < _FINE or share < _FINE_SHARE else 0.0

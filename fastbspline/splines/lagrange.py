@@ -166,7 +166,8 @@ def chebyshev_nodes(n: int, lo: float = -1, hi: float = 1, *, kind: Literal[1, 2
     """
     if as_integer(kind, "kind") not in (1, 2):
         raise ValueError(f"kind must be 1 or 2, but is {kind!r}.")
-    n, (lo, hi) = as_integer(n, "n", kind), as_box(as_vector([lo, hi], "(lo, hi)"))[0]
+    ends = as_vector([as_numbers(lo, "lo"), as_numbers(hi, "hi")], "(lo, hi)")
+    n, (lo, hi) = as_integer(n, "n", kind), as_box(ends)[0]
     require_memory(3 * n, "the nodes", "Ask for fewer.")
     # As sines the nodes are exactly symmetric, and the middle one is exactly central.
     u = np.sin(np.pi / 2 * np.arange(1 - n, n, 2) / (n + 1 - kind))
