@@ -15,6 +15,8 @@ def as_values(result):
     """Something to compare, from a number, an array, a spline or its pieces."""
     if hasattr(result, "breaks"):
         result = si.BPoly(result.points.T, result.breaks)
+    elif isinstance(result, tuple):
+        result = si.BSpline(*result)
     return result(AT) if callable(result) else np.sort(np.ravel(result))
 
 
@@ -38,6 +40,14 @@ def on_ppoly(act):
     return {"SciPy PPoly": prepare}
 
 
+def on_tck(act):
+    def prepare(s):
+        tck = s.t, np.pad(s.c, (0, s.k + 1)), s.k
+        return lambda: act(tck)
+
+    return {"SciPy FITPACK": prepare}
+
+
 def differences(s):
     primitive = s.antiderivative()
     return primitive(LIMITS[1]) - primitive(LIMITS[0])
@@ -58,11 +68,14 @@ def fitpack_roots(s):
 OPERATIONS = {
     "derivative": on_both(lambda s: s.derivative()),
     "antiderivative": on_both(lambda s: s.antiderivative()),
-    "integrate": on_both(lambda s: s.integrate(0.1, 0.9)),
+    "integrate": (
+        lambda s: s.integrate(0.1, 0.9),
+        on_both(lambda s: s.integrate(0.1, 0.9))[1] | on_tck(lambda tck: si.splint(0.1, 0.9, tck)),
+    ),
     "integrate 10^4 ranges": (lambda s: s.integrate(*LIMITS), on_both(differences)[1]),
     "roots": (lambda s: s.roots(), on_ppoly(lambda s: s.roots()) | on_bspline(fitpack_roots)),
     "solve": (lambda s: s.solve(0.5), on_ppoly(lambda s: s.solve(0.5))),
-    "insert_knot": (insert, on_bspline(insert)),
+    "insert_knot": (insert, on_bspline(insert) | on_tck(lambda tck: si.insert(0.4, tck))),
     "to_bezier": (lambda s: s.to_bezier(), on_bspline(si.PPoly.from_spline)),
 }
 for name, (act, peers) in OPERATIONS.items():
@@ -86,7 +99,8 @@ def bezier_package(points, t):
 
 BEZIER = {"bezier": bezier_package}
 add("Bezier, plane cubic", 5, curve, BEZIER, n=10**6)
-add("Bezier, plane cubic, 100 points", 1, curve, BEZIER, n=100)
+add("Bezier, plane cubic, 10^4 points", 1, curve, BEZIER, n=10**4)
+add("Bezier, plane cubic, 30 points", 1, curve, BEZIER, n=30)
 add("Bezier, degree 12 in space", 1, curve, BEZIER, n=10**5, degree=12, ndim=3)
 
 

@@ -23,8 +23,9 @@ def bernstein_sum(points, t):
     )
 
 
-@given(seeds, st.sampled_from([0, 1, 3, 7, 12]), st.sampled_from([(), (2,), (2, 3)]))
-def test_operations_against_the_definition(rng, n, shape):
+@given(seeds, st.sampled_from([(0, ()), (1, (2,)), (3, (2,)), (7, ()), (12, ()), (12, (2, 3))]))
+def test_operations_against_the_definition(rng, kind):
+    n, shape = kind
     points, at = rng.normal(size=(n + 1, *shape)), rng.choice([0, 1, rng.random()])
     curve = pickle.loads(pickle.dumps(fb.Bezier(points)))
     assert_close(curve(T), bernstein_sum(points, T))

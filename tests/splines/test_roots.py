@@ -19,7 +19,7 @@ def test_against_scipy(rng, spacing, k):
     assert_close(s.solve(y), expected, 1e-9)
 
 
-@given(seeds, st.sampled_from([2, 3, 7, 12, 40, 110]))
+@given(seeds, st.sampled_from([2, 3, 5, 12, 40, 110]))
 def test_every_change_of_sign_is_found(rng, k):
     t = knots("random", k, rng, 5)
     s = fb.BSpline(t, rng.normal(size=len(t) - k - 1), k).to_scipy()
@@ -33,7 +33,7 @@ def test_a_root_on_a_knot_comes_once():
     assert_close(fb.interpolate(x, (x - x[3]) * (1 + x)).roots(), [0.3], 1e-15)
 
 
-@given(seeds, st.integers(1, 7))
+@given(seeds, st.sampled_from([1, 2, 3, 5, 9]))
 def test_values_at_knots_are_found_once(rng, k):
     t = knots("random", k, rng)
     s = fb.BSpline(t, np.cumsum(rng.uniform(0.1, 1, len(t) - k - 1)), k)
