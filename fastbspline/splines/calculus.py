@@ -1,6 +1,5 @@
 """The calculus and arithmetic of `BSpline`, as a class that it inherits."""
 
-import functools
 import numbers
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.kernels.calculus import single_integrator
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.kernels.roots import root_finder
 from fastbspline.kernels.scan import LARGEST, first_outside
@@ -23,7 +21,12 @@ from fastbspline.splines.arrays import (
     flat,
     require_finite,
 )
-from fastbspline.splines.integration import Integrals, antidifferentiate, differentiate
+from fastbspline.splines.integration import (
+    Integrals,
+    antidifferentiate,
+    differentiate,
+    single_integral,
+)
 from fastbspline.splines.knots import Knots, as_degree, require_knot_count
 from fastbspline.splines.refinement import Parts, require_moderate
 
@@ -97,11 +100,9 @@ class Calculus:
         array([ 7.5, 15.5])
         """
         knots, c = self._knots, self._c
-        if isinstance(a, _REAL) and isinstance(b, _REAL) and c.ndim == 1 and c.dtype is FLOAT:
-            lo, hi = (-LARGEST, LARGEST) if knots.rule == "polynomial" else (knots.lo, knots.hi)
-            if lo <= a <= hi and lo <= b <= hi:
-                integral, t, c = _single_integral(knots.k), knots.padded, knots.pad(c)
-                return integral(t, c, knots.k, a, b) if a <= b else -integral(t, c, knots.k, b, a)
+        plain = isinstance(a, _REAL) and isinstance(b, _REAL) and c.ndim == 1 and c.dtype is FLOAT
+        if plain and (area := single_integral(knots, c, a, b)) is not None:  # type: ignore[arg-type]
+            return area
         if (integrals := getattr(self, "_integrals", None)) is None:
             self._integrals = integrals = Integrals(knots, c)
         limits = paired_limits(a, b)
@@ -227,12 +228,6 @@ class Calculus:
         )
         knots, c = operation(self._knots, c, other._knots, d)
         return self._from_parts(knots, require_moderate(c, result), max(self._axis, other._axis))
-
-
-@functools.cache
-def _single_integral(k: int) -> Callable[..., float]:
-    integral: Callable[..., float] = unchecked(single_integrator(constant_degree(k)))
-    return integral
 
 
 def paired_limits(a: ArrayLike, b: ArrayLike) -> Floats:

@@ -8,9 +8,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastbspline.kernels.calculus import accumulate, difference, integrator, piece_summer
+from fastbspline.kernels.calculus import (
+    accumulate,
+    difference,
+    integrator,
+    piece_summer,
+    single_integrator,
+)
 from fastbspline.kernels.layout import constant_degree
-from fastbspline.kernels.scan import first_outside
+from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.kernels.search import wrap_points
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.threads import run_sliced
@@ -71,6 +77,26 @@ def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
     return _HIGHER_RULE.get(knots.rule, knots.rule)
 
 
+def _reach(knots: Knots) -> tuple[float, float]:
+    """The interval on which the spline is just its pieces, the end ones continued."""
+    return (-LARGEST, LARGEST) if knots.rule == "polynomial" else (knots.lo, knots.hi)
+
+
+@functools.cache
+def _single_loop(k: int) -> Callable[..., float]:
+    loop: Callable[..., float] = unchecked(single_integrator(constant_degree(k)))
+    return loop
+
+
+def single_integral(knots: Knots, c: Floats, a: float, b: float) -> float | None:
+    """One integral of a real scalar spline, or None if it needs the extrapolation rule."""
+    lo, hi = _reach(knots)
+    if not (lo <= a <= hi and lo <= b <= hi):
+        return None
+    loop, t, c = _single_loop(knots.k), knots.padded, knots.pad(c)
+    return loop(t, c, knots.k, a, b) if a <= b else -loop(t, c, knots.k, b, a)
+
+
 @functools.cache
 def _loops(k: int) -> tuple[Callable[..., None], Callable[..., None]]:
     degree = constant_degree(k)
@@ -93,7 +119,7 @@ class Integrals:
     def between(self, limits: Floats, evaluate: Callable[[Floats, int], Floats]) -> Floats:
         """One row of floats for each row (a, b). `evaluate` gives such rows of the spline."""
         knots = self._knots
-        if first_outside(flat(limits), knots.lo, knots.hi, True) < 0:
+        if first_outside(flat(limits), *_reach(knots), True) < 0:
             return self._of_pieces(limits)
         if knots.rule == "raise":
             knots.refuse_outside(limits[:, 0].copy(), "a")
