@@ -56,9 +56,11 @@ def arc_length(curve: BSpline, a: ArrayLike | None = None, b: ArrayLike | None =
         curve._knots.refuse_outside(stops, "a limit")
     distances = np.zeros(len(stops))
     if len(stops) > 1:
+        # Differences of the coefficients keep a far origin's rounding out of the speed.
+        velocity = curve.derivative()
 
         def speed(t: Floats) -> Floats:
-            return _norms(curve._rows(t[:, 0], 1))[:, None]
+            return _norms(velocity._rows(t[:, 0], 0))[:, None]
 
         rule = adapt(speed, stops[None, [0, -1]], [np.append(stops, curve.t)])
         lengths = (rule.weights * speed(rule.points)[:, 0]).reshape(len(rule.cells), -1).sum(axis=1)

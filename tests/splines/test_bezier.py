@@ -85,6 +85,12 @@ def test_lengths_in_closed_form():
     assert fb.Bezier([[0, 0], [3e200, 4e200]]).length() == pytest.approx(5e200)
 
 
+def test_length_does_not_depend_on_the_origin(rng):
+    points = rng.integers(-9, 9, (13, 2))
+    assert fb.Bezier(points + 1e15).length() == fb.Bezier(points).length()
+    assert fb.Bezier(np.full(99, 0.5)).length() == 0
+
+
 def test_the_length_of_a_closed_spline():
     angle = np.linspace(0, 2 * np.pi, 101)
     points = np.c_[np.cos(angle), np.sin(angle)]
