@@ -8,20 +8,27 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastbspline.kernels.calculus import accumulate, difference, integrator, piece_summer
+from fastbspline.kernels.calculus import (
+    accumulate,
+    difference,
+    integrator,
+    piece_summer,
+    single_integrator,
+)
 from fastbspline.kernels.layout import constant_degree
-from fastbspline.kernels.scan import first_outside
+from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.kernels.search import wrap_points
 from fastbspline.runtime.compile import Floats, unchecked
-from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import Numbers, flat
-from fastbspline.splines.knots import Knots, Rule, as_degree
+from fastbspline.splines.arrays import FLOAT, Numbers, flat
+from fastbspline.splines.knots import Knots, Rule
+from fastbspline.splines.output import new_result
 from fastbspline.splines.refinement import Parts, clamp, require_moderate
 
 # What is left of a sum that should vanish, as a share of the sum of its terms' magnitudes.
 _ROUNDING = 64 * float(np.finfo(float).eps)
 _LOWER_RULE: dict[Rule, Rule] = {"linear": "constant", "constant": "zero"}
+_HIGHER_RULE = {lower: higher for higher, lower in _LOWER_RULE.items()}
 
 
 def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
@@ -47,13 +54,12 @@ def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
 
 def antidifferentiate(knots: Knots, c: Numbers) -> Parts:
     """The antiderivative that is 0 at the left end of the domain."""
-    k = as_degree(knots.k + 1)
     t, c = clamp(knots, c)
     sums = np.empty((len(c) + 1, *c.shape[1:]), c.dtype)
     accumulate(t, flat(c), knots.k, flat(sums))
     require_moderate(sums, "the antiderivative")
     rule = _higher_rule(knots, t, c, sums[-1])
-    return Knots(np.concatenate([t[:1], t, t[-1:]]), k, rule), sums
+    return Knots(np.concatenate([t[:1], t, t[-1:]]), knots.k + 1, rule), sums
 
 
 def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
@@ -68,9 +74,27 @@ def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
         starts = [t.searchsorted(knots.lo, "right") - k - 1, t.searchsorted(knots.hi) - 2]
         ends, inner = c[starts], c[np.add(starts, 1)]
         return "linear" if (np.abs(ends - inner) <= _ROUNDING * np.abs(ends)).all() else "raise"
-    return (
-        "constant" if knots.rule == "zero" else "linear" if knots.rule == "constant" else knots.rule
-    )
+    return _HIGHER_RULE.get(knots.rule, knots.rule)
+
+
+def _reach(knots: Knots) -> tuple[float, float]:
+    """The interval on which the spline is just its pieces, the end ones continued."""
+    return (-LARGEST, LARGEST) if knots.rule == "polynomial" else (knots.lo, knots.hi)
+
+
+@functools.cache
+def _single_loop(k: int) -> Callable[..., float]:
+    loop: Callable[..., float] = unchecked(single_integrator(constant_degree(k)))
+    return loop
+
+
+def single_integral(knots: Knots, c: Floats, a: float, b: float) -> float | None:
+    """One integral of a real scalar spline, or None if it needs the extrapolation rule."""
+    lo, hi = _reach(knots)
+    if not (lo <= a <= hi and lo <= b <= hi):
+        return None
+    loop, t, c = _single_loop(knots.k), knots.padded, knots.pad(c)
+    return loop(t, c, knots.k, a, b) if a <= b else -loop(t, c, knots.k, b, a)
 
 
 @functools.cache
@@ -92,17 +116,10 @@ class Integrals:
         sum_pieces, self._integrate = _loops(k)
         sum_pieces(t, self._c, k, self._sums)
 
-    def of_one(self, a: float, b: float) -> float:
-        """One integral, inside the domain of a real scalar spline."""
-        # The kernel has read a pair of limits before it writes their integral.
-        pair: Floats = np.array((a, b), float)
-        self._integrate(self._knots.padded, self._c, self._knots.k, self._sums, pair, pair)
-        return pair.item(0)
-
     def between(self, limits: Floats, evaluate: Callable[[Floats, int], Floats]) -> Floats:
         """One row of floats for each row (a, b). `evaluate` gives such rows of the spline."""
         knots = self._knots
-        if first_outside(flat(limits), knots.lo, knots.hi, True) < 0:
+        if first_outside(flat(limits), *_reach(knots), True) < 0:
             return self._of_pieces(limits)
         if knots.rule == "raise":
             knots.refuse_outside(limits[:, 0].copy(), "a")
@@ -123,8 +140,7 @@ class Integrals:
 
     def _of_pieces(self, limits: Floats) -> Floats:
         knots, width = self._knots, self._width
-        require_memory(len(limits) * width, "the result", "Take fewer limits at a time.")
-        areas = np.empty((len(limits), width))
+        areas = new_result((len(limits), width), FLOAT)
 
         def fill(start: int, stop: int) -> None:
             pairs, out = limits[start:stop].ravel(), areas[start:stop].ravel()
