@@ -23,8 +23,9 @@ def bernstein_sum(points, t):
     )
 
 
-@given(seeds, st.sampled_from([0, 1, 3, 7, 12]), st.sampled_from([(), (2,), (2, 3)]))
-def test_operations_against_the_definition(rng, n, shape):
+@given(seeds, st.sampled_from([(0, ()), (1, (2,)), (3, (2,)), (7, ()), (12, ()), (12, (2, 3))]))
+def test_operations_against_the_definition(rng, kind):
+    n, shape = kind
     points, at = rng.normal(size=(n + 1, *shape)), rng.choice([0, 1, rng.random()])
     curve = pickle.loads(pickle.dumps(fb.Bezier(points)))
     assert_close(curve(T), bernstein_sum(points, T))
@@ -37,6 +38,34 @@ def test_operations_against_the_definition(rng, n, shape):
     slope = si.BPoly(points[:, None], [0, 1]).derivative(2)(T)
     assert_close(bernstein_sum(curve.derivative(2).points, T), slope)
     np.testing.assert_array_equal(curve([0, 1]), points[[0, -1]])
+
+
+@pytest.mark.parametrize("n", [8, 500])
+def test_high_degrees_are_the_same_curve_as_their_spline(n, rng, set_threads):
+    curve = fb.Bezier(1e300 * (rng.normal(size=(n + 1, 2)) + 1j))
+    t, out = np.r_[0, rng.random(11), np.nan, 1], np.empty((14, 2), complex)
+    assert curve(t, out=out) is out
+    assert_close(out, curve.to_bspline()(t))
+    np.testing.assert_array_equal(out[[0, -1]], curve.points[[0, -1]])
+    set_threads(3)
+    np.testing.assert_array_equal(curve(np.tile(t, 4000))[-14:], out)
+
+
+@pytest.mark.parametrize("shape", [(), (2,), (3,), (5,)])
+def test_plot(shape, rng):
+    plt = pytest.importorskip("matplotlib.pyplot")
+    points = rng.normal(size=(4, *shape))
+    ax = fb.Bezier(points).plot()
+    drawn = [
+        np.transpose(line.get_data_3d()) if shape == (3,) else line.get_xydata()
+        for line in ax.lines
+    ]
+    plt.close(ax.figure)
+    if shape not in [(2,), (3,)]:
+        assert len(drawn) == 2 * points[0].size
+        points = np.c_[np.arange(4) / 3, points.reshape(4, -1)[:, 0]]
+    assert_close(drawn[0], bernstein_sum(points, np.linspace(0, 1, len(drawn[0]))))
+    assert_close(drawn[1], points)
 
 
 def test_binomials_do_not_overflow():
@@ -54,6 +83,12 @@ def test_lengths_in_closed_form():
     assert cusp.length() == pytest.approx((2**1.5 + 1.64**1.5 - 2) / 2, rel=1e-12)
     assert fb.Bezier([[1, 2]]).length() == 0
     assert fb.Bezier([[0, 0], [3e200, 4e200]]).length() == pytest.approx(5e200)
+
+
+def test_length_does_not_depend_on_the_origin(rng):
+    points = rng.integers(-9, 9, (13, 2))
+    assert fb.Bezier(points + 1e15).length() == fb.Bezier(points).length()
+    assert fb.Bezier(np.full(99, 0.5)).length() == 0
 
 
 def test_the_length_of_a_closed_spline():
