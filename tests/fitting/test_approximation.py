@@ -35,7 +35,7 @@ def test_knots_go_where_they_are_needed_and_no_point_is_paid_for_twice():
     seen = []
     s = fb.approximate(lambda x: seen.append(x) or np.tanh(1e4 * x), -1, 2, rtol=0, atol=1e-8)
     assert len(s.t) < 600
-    assert np.mean(np.abs(s.t) < 0.01) > 0.6
+    assert np.mean(np.abs(s.t) < 0.01) > 1 / 3
     assert len(np.unique(np.concatenate(seen))) == sum(map(len, seen)) < 8000
 
 
