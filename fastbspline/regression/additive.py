@@ -10,6 +10,7 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.fitting.least_squares import fit
 from fastbspline.fitting.result import Fit
 from fastbspline.fitting.triangle import Solver
+from fastbspline.regression.copies import without_copies
 from fastbspline.regression.estimator import Prediction, Regressor
 from fastbspline.regression.inputs import query_points
 from fastbspline.regression.reduction import reduce_rows
@@ -59,6 +60,7 @@ class SplineRegressor(Regressor):
         X, y = self._training_rows(X, y)
         k = as_degree(as_integer(self.degree, "degree", 1))
         size = as_integer(self.n_splines, "n_splines", k + 1)
+        X, y, _ = without_copies(X, y, size * X.shape[1])
         bases = [_basis_for(np.unique(column), size, k) for column in X.T]
         basis, solver = AdditiveBasis(*bases), _solver_for(X)
         self._fits = [fit(X, each, basis, penalty="difference", solver=solver) for each in y.T]

@@ -9,7 +9,8 @@ from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.regression.banded import banded_posterior
-from fastbspline.regression.design import design_of, floats_a_row, reduce_on
+from fastbspline.regression.copies import without_copies
+from fastbspline.regression.design import design_of, floats_a_row, reduce_on, size_of
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.evidence import fit_variances
 from fastbspline.regression.inputs import as_variances, is_flat, undetermined
@@ -79,6 +80,8 @@ class BayesianRegression(ProbabilisticRegressor):
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1])
         self._basis, flat = self.basis, is_flat(prior)
+        if noise is None and not flat:
+            X, y, _ = without_copies(X, y, size_of(self.basis, X))
         if isinstance(self.basis, LocalBasis):
             posterior = banded_posterior(self.basis, X, y, prior, noise, intercept)
         elif flat:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbspline.regression.scales import squared_norms
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import as_integer, as_numbers, require_finite
@@ -263,17 +264,13 @@ def with_term_amplitudes(kernel: Kernel, is_term: bool = False) -> Kernel:
 
 def mean_variance(kernel: Kernel, X: Floats) -> float:
     """The mean of the diagonal, or 1 where that is zero."""
-    return float(kernel._diagonal(X).mean()) or 1.0
-
-
-def squared_norms(rows: Floats) -> Floats:
-    """The sum of squares of each row."""
-    norms: Floats = np.einsum("ij,ij->i", rows, rows)
-    return norms
+    return float(kernel._diagonal(X).sum()) / len(X) or 1.0
 
 
 def as_positive(value: float, name: str) -> float:
     """`value` as a positive, finite float."""
+    if type(value) is float and 0 < value < math.inf:
+        return value
     number = as_numbers(value, name)
     if number.ndim or not 0 < number < np.inf:
         raise ValueError(f"{name} must be a positive, finite number, but is {value!r}.")

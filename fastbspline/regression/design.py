@@ -26,6 +26,14 @@ def design_of(basis: Basis | None, X: Floats) -> Features:
     return X if basis is None else basis.design_matrix(_points_for(basis, X))
 
 
+def size_of(basis: Basis | None, X: Floats) -> int:
+    """The number of features."""
+    if basis is None:
+        return int(X.shape[1])
+    require_basis(basis)
+    return basis.size
+
+
 def floats_a_row(basis: Basis | None, size: int) -> int:
     """About how much room a row of the design matrix takes."""
     return _ENTRIES_A_SPARSE_ROW if isinstance(basis, LocalBasis | AdditiveBasis) else size

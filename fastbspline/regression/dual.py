@@ -7,21 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh, lapack, svd
 
+from fastbspline.fitting.triangle import EPS
+from fastbspline.regression.copies import without_copies
 from fastbspline.regression.covariance import Kernel, Linear
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.evidence import Spectrum, fit_variances, maximum_likelihood
 from fastbspline.regression.inputs import as_variances, checked_kernel, is_flat
 from fastbspline.regression.posterior import Posterior
-from fastbspline.regression.reduction import EPS, spectrum_along
-from fastbspline.regression.scales import means, shuffled, spreads
-from fastbspline.regression.stationary import rbf_for
+from fastbspline.regression.reduction import spectrum_along
+from fastbspline.regression.scales import means, spreads
 from fastbspline.runtime.compile import Floats
-
-# Widths to try, as multiples of the usual one.
-_WIDER, _NARROWER = (2.0, 4.0), (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
-# Shortfalls in log evidence: one that is a tie, and one that ends the search in its direction.
-_AS_GOOD, _HOPELESS = 2.0, 8.0
-_ROWS_FOR_A_WIDTH = 256
 
 
 class DualRegression(ProbabilisticRegressor):
@@ -66,19 +61,26 @@ class DualRegression(ProbabilisticRegressor):
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1])
         standardise, flat = intercept and self.kernel is None, is_flat(prior)
+        dual_coef, rows = np.zeros(y.shape), np.arange(len(X))
+        if intercept and noise is None:
+            is_linear = self.kernel is None or isinstance(self.kernel, Linear)
+            X, y, rows = without_copies(X, y, X.shape[1] if is_linear else len(X))
         self._origin = means(X) * standardise
         self._unit = spreads(X) if standardise else np.ones(X.shape[1])
         self._points = points = (X - self._origin) / self._unit
         self.kernel_ = checked_kernel(Linear() if self.kernel is None else self.kernel, points, 4)
         level = means(y) * intercept
-        spectrum, vectors = _diagonalise(self.kernel_, points, y - level, intercept)
+        spectrum, vectors = dual_spectrum(
+            self.kernel_._matrix(points, points), y - level, intercept
+        )
         if flat:
             variances = maximum_likelihood(spectrum, len(y), noise)
         else:
             variances = fit_variances(spectrum, prior, noise)
         posterior = Posterior.of_weights(spectrum, vectors, variances, flat)
         self._adopt(dataclasses.replace(posterior, offset=posterior.offset + level))
-        self.dual_coef_ = self._like_y(posterior.coef).T
+        dual_coef[rows] = posterior.coef
+        self.dual_coef_ = self._like_y(dual_coef).T
         self.prior_variance_ = self._like_y(variances.prior if prior is None else prior)
         return self
 
@@ -86,30 +88,9 @@ class DualRegression(ProbabilisticRegressor):
         return self.kernel_._matrix((X - self._origin) / self._unit, self._points)
 
 
-def rbf_of_best_width(X: Floats, y: Floats) -> Kernel:
-    """The multiple of each feature's spread at which dual regression best explains some rows."""
-    some = shuffled(len(X))[:_ROWS_FOR_A_WIDTH]
-    points, targets = X[some], (y[some] - means(y[some]))[:, spreads(y[some], 0.0) > 0]
-
-    def evidence(reach: float) -> float:
-        spectrum = _diagonalise(rbf_for(X, reach), points, targets, intercept=True)[0]
-        return float(fit_variances(spectrum, None, None).log_evidence.sum())
-
-    if targets.size == 0:
-        return rbf_for(X)
-    scores = {1.0: evidence(1.0)}
-    for reaches in (_WIDER, _NARROWER):
-        for reach in reaches:
-            scores[reach] = evidence(reach)
-            if scores[reach] < max(scores.values()) - _HOPELESS:
-                break
-    good = [reach for reach, score in scores.items() if score > max(scores.values()) - _AS_GOOD]
-    return rbf_for(X, min(good, key=lambda reach: abs(np.log2(reach))))
-
-
-def _diagonalise(kernel: Kernel, X: Floats, y: Floats, intercept: bool) -> tuple[Spectrum, Floats]:
-    """The features are the kernel matrix itself, so its eigenvalues are their singular values."""
-    values, vectors = _positive_eigenpairs(kernel._matrix(X, X))
+def dual_spectrum(matrix: Floats, y: Floats, intercept: bool) -> tuple[Spectrum, Floats]:
+    """The spectrum and axes of features that are a kernel matrix, which is overwritten."""
+    values, vectors = _positive_eigenpairs(matrix)
     return spectrum_along(vectors, values**2, y, len(y), intercept=intercept), vectors
 
 

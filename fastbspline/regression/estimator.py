@@ -13,7 +13,7 @@ from fastbspline.regression.posterior import Features, Posterior
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 
-_FLOATS_A_BLOCK, _FEWEST_ROWS_A_BLOCK = 2**18, 256
+_FLOATS_A_BLOCK, _FEWEST_ROWS_A_BLOCK = 2**16, 256
 
 Prediction = Floats | tuple[Floats, Floats]
 
@@ -40,8 +40,8 @@ class ProbabilisticRegressor(Regressor):
     def _features(self, X: Floats) -> Features:
         """What the posterior's coefficients multiply."""
 
-    def _covariance(self, X: Floats, joint: bool) -> Floats:
-        return self._posterior.covariance(self._features(X), joint)
+    def _covariance(self, X: Floats, features: Features, joint: bool) -> Floats:
+        return self._posterior.covariance(features, joint)
 
     def _adopt(self, posterior: Posterior) -> None:
         self._posterior = posterior
@@ -71,24 +71,30 @@ class ProbabilisticRegressor(Regressor):
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both.")
         points, posterior = query_points(self, X), self._posterior
-        mean = in_blocks(
-            lambda block: posterior.mean(self._features(block)), points, self._floats_a_row(False)
-        )
+        if not (return_std or return_cov):
+            prediction: Floats = self._like_y(
+                in_blocks(self._mean, points, self._floats_a_row(False))
+            )
+            return prediction
         added = posterior.variances.noise * bool(noise)
         # Rounding can leave a variance just below zero where the data pin the function down.
         if return_std:
-            variance = in_blocks(
-                lambda block: self._covariance(block, False), points, self._floats_a_row(True)
-            )
-            return self._like_y(mean), self._like_y(np.sqrt(np.maximum(variance, 0) + added))
-        if return_cov:
-            floats = 3 * len(points) * (mean.size + len(posterior.coef))
-            require_memory(floats, "the covariance", "Use return_std, or fewer points.")
-            covariance, each = self._covariance(points, True), np.arange(len(points))
-            covariance[each, each] = np.maximum(covariance[each, each], 0) + added
-            return self._like_y(mean), self._like_y(covariance)
-        prediction: Floats = self._like_y(mean)
-        return prediction
+            both = in_blocks(self._mean_and_variance, points, self._floats_a_row(True))
+            std = np.sqrt(np.maximum(both[:, 1], 0) + added)
+            return self._like_y(both[:, 0].copy()), self._like_y(std)
+        floats = 3 * len(points) * (len(points) * len(added) + len(posterior.coef))
+        require_memory(floats, "the covariance", "Use return_std, or fewer points.")
+        features, each = self._features(points), np.arange(len(points))
+        covariance = self._covariance(points, features, True)
+        covariance[each, each] = np.maximum(covariance[each, each], 0) + added
+        return self._like_y(posterior.mean(features)), self._like_y(covariance)
+
+    def _mean(self, X: Floats) -> Floats:
+        return self._posterior.mean(self._features(X))
+
+    def _mean_and_variance(self, X: Floats) -> Floats:
+        features = self._features(X)
+        return np.stack([self._posterior.mean(features), self._covariance(X, features, False)], 1)
 
 
 def in_blocks(function: Callable[[Floats], Floats], X: Floats, floats_a_row: int) -> Floats:

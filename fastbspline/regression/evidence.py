@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from fastbspline.runtime.compile import Floats
 
@@ -19,8 +18,10 @@ _QUIETEST = 1e-28
 _TINY = 1e-280
 # Where the evidence is level, this slope picks the same end whatever the rounding.
 _TILT = 1e-9
-#: So large a signal-to-noise ratio that the prior has no say.
-FLAT = 1e40
+# The spacings at which parabolas close in on a maximum.
+_SPACINGS = (0.3, 0.03, 0.002)
+# So large a signal-to-noise ratio that the prior has no say.
+_FLAT = 1e40
 
 
 class Evidence(Protocol):
@@ -140,7 +141,7 @@ def fit_variances(evidence: Evidence, prior: Floats | None, noise: Floats | None
 def maximum_likelihood(evidence: Evidence, rows: int, noise: Floats | None) -> Variances:
     """The limit of a flat prior. It has no marginal likelihood, so this gives the greatest one."""
     totals = evidence.totals
-    gains = np.full(len(totals), FLAT / evidence.extent[0])
+    gains = np.full(len(totals), _FLAT / evidence.extent[0])
     squares = np.concatenate([evidence.terms(j, gains[:1])[1] for j in range(len(totals))])
     noise = best_noise(squares, totals, rows) if noise is None else noise
     return Variances(gains, noise, log_density(rows, 0.0, squares, noise))
@@ -187,16 +188,23 @@ def _log_gains(
 
 def _lowest(loss: Callable[[Floats], Floats], low: float, settled: float, high: float) -> float:
     """A scan comes before the refinement, since the evidence can have several maxima."""
-    grid = np.arange(low, settled + 1)
+    grid = np.arange(low - 1, settled + 1)
     losses = loss(grid)
-    while grid[-1] < high and (len(grid) < 2 or losses[-1] < losses[-2]):
+    while grid[-1] < high and losses[-1] < losses[-2]:
         more = grid[-1] + np.arange(1, 5)
         grid, losses = np.append(grid, more), np.append(losses, loss(more))
-    start = grid[losses.argmin()]
-    step = minimize_scalar(
-        lambda step: loss(np.array([start + step]))[0],
-        bounds=(-1, 1),
-        method="bounded",
-        options={"xatol": 1e-6},
-    ).x
-    return float(start + step)
+    best = int(losses.argmin())
+    at = float(grid[best])
+    if not 0 < best < len(grid) - 1:
+        return at
+    at += _to_vertex(losses[best - 1 : best + 2], 1.0)
+    for spacing in _SPACINGS:
+        at += _to_vertex(loss(at + np.array([-spacing, 0, spacing])), spacing)
+    return at
+
+
+def _to_vertex(losses: Floats, spacing: float) -> float:
+    """The step from the middle of three points toward the bottom of their parabola."""
+    left, middle, right = losses.tolist()
+    curvature = left - 2 * middle + right
+    return spacing * min(max((left - right) / (2 * curvature), -3), 3) if curvature > 0 else 0.0

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
+from fastbspline.fitting.triangle import EPS
+from fastbspline.regression.copies import without_copies
 from fastbspline.regression.covariance import Kernel, mean_variance
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.evidence import (
@@ -18,12 +20,11 @@ from fastbspline.regression.evidence import (
 )
 from fastbspline.regression.hyperparameters import tune
 from fastbspline.regression.inputs import as_variances, checked_kernel
-from fastbspline.regression.posterior import AxisSpread, Posterior
+from fastbspline.regression.posterior import Posterior, products
 from fastbspline.regression.progress import progress, warn_unconverged
-from fastbspline.regression.reduction import EPS
 from fastbspline.regression.scales import means
 from fastbspline.regression.stationary import rbf_for
-from fastbspline.regression.whitening import ByEigenvectors, whiten
+from fastbspline.regression.whitening import ByEigenvectors, Whitening, whiten
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
@@ -82,6 +83,8 @@ class GaussianProcessRegression(ProbabilisticRegressor):
         X, y = self._training_rows(X, y, fewest=2 if self.optimize else 1)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1], also=0.0)
         max_iter = as_integer(self.max_iter, "max_iter", 1)
+        if noise is None:
+            X, y, _ = without_copies(X, y, len(X))
         kernel = rbf_for(X) if self.kernel is None else self.kernel
         kernel = checked_kernel(kernel, X, matrices=8 if self.optimize else 4)
         amplitude, self.n_iter_ = np.ones(y.shape[1]), 1
@@ -128,9 +131,20 @@ class GaussianProcessRegression(ProbabilisticRegressor):
     def _features(self, X: Floats) -> Floats:
         return self.kernel_._matrix(X, self.X_train_)
 
-    def _covariance(self, X: Floats, joint: bool) -> Floats:
+    def _covariance(self, X: Floats, features: Floats, joint: bool) -> Floats:
         prior = self.kernel_._matrix(X, X) if joint else self.kernel_._diagonal(X)
-        return np.multiply.outer(prior, self._amplitude) + super()._covariance(X, joint)
+        return np.multiply.outer(prior, self._amplitude) + super()._covariance(X, features, joint)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Learnt:
+    """The spread of a process: what the data take off its prior covariance."""
+
+    whitening: Whitening
+    variances: Floats
+
+    def __call__(self, features: Floats, joint: bool) -> Floats:
+        return -products(self.whitening.to_coordinates(features.T).T, self.variances, joint)
 
 
 def _noise_alone(matrix: Floats, y: Floats) -> Floats:
@@ -144,14 +158,21 @@ def _noise_alone(matrix: Floats, y: Floats) -> Floats:
 def _condition(
     matrix: Floats, y: Floats, amplitude: Floats, noise: Floats, has_mean: bool
 ) -> Posterior:
-    """The posterior of the kernel's coefficients. Its spread is what data take off the prior."""
+    """The posterior of the kernel's coefficients."""
     gain, level = amplitude / noise, means(y) * has_mean
     whitening = whiten(matrix, gain)
     targets, constant = whitening.coordinates(y - level)
     ones, shrinkage = constant if has_mean else None, whitening.shrinkage
     quadratic = (shrinkage * remove_offset(targets, ones, shrinkage)[2] ** 2).sum(axis=0)
     variances = Variances(gain, noise, log_density(len(y), whitening.log_det, quadratic, noise))
-    axes, informative = whitening.informative_axes()
-    spread = AxisSpread(axes, -amplitude * gain * shrinkage * informative)
-    posterior = Posterior.along(axes, informative, targets, ones, shrinkage, variances, spread)
+    spread = _Learnt(whitening, amplitude * gain * shrinkage * whitening.informative)
+    posterior = Posterior.along(
+        whitening.from_coordinates,
+        whitening.informative,
+        targets,
+        ones,
+        shrinkage,
+        variances,
+        spread,
+    )
     return dataclasses.replace(posterior, offset=posterior.offset + level)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from fastbspline.regression.covariance import Kernel, mean_variance, with_term_amplitudes
 from fastbspline.regression.evidence import best_noise, log_density, remove_offset
@@ -21,7 +21,9 @@ _FIRST_GAIN = 30.0
 _FARTHEST, _FARTHEST_CARRIED = math.log(1e8), math.log(30)
 # Starting lengths, as multiples of the data's spread.
 _REACHES = (2.0, 0.5, 0.1, 0.02)
-_ROWS_TO_EXPLORE, _GROWTH = 160, 3
+_ROWS_TO_EXPLORE, _GROWTH = 128, 3.5
+# A climb that comes this near a summit, in each log hyperparameter, would end on it.
+_SAME_HILL = 0.5
 
 
 class Tuned(NamedTuple):
@@ -64,7 +66,8 @@ class _Surface:
 
     def split(self, point: Floats) -> tuple[Kernel, Floats]:
         cut = len(point) - self.y.shape[1]
-        return self.kernel.with_theta(self.kernel.theta + point[:cut]), np.exp(point[cut:])
+        values = np.exp(self.kernel.theta + point[:cut])
+        return self.kernel._with_values(values), np.exp(point[cut:])
 
     def fit(self, matrix: Floats, scale: float, levels: Floats) -> _Fit:
         noise = None if self.noise is None else self.noise + levels / _GREATEST_GAIN
@@ -111,13 +114,15 @@ def tune(
     kernels = [*(given._sized_to(X, reach) for reach in _REACHES), given]
     steps = np.clip([each.theta - sized.theta for each in kernels], -_FARTHEST, _FARTHEST)
     starts = [np.append(step, levels) for step in np.unique(steps.round(9), axis=0)]
-    order, best = shuffled(len(X)), None
+    order, climbs = shuffled(len(X)), list[_Climb]()
     for rows in _stages(len(X)):
         surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
-        chosen = starts if best is None else [_best_start(surface, best.point, starts)]
-        climbs = [_climb(surface, start, max_iter, advance, rows == len(X)) for start in chosen]
-        best = max(climbs, key=lambda climb: round(climb.log_evidence, 6))
-    assert best is not None
+        chosen = [_best_start(surface, climbs[0].point, starts)] if climbs else starts
+        climbs = []
+        for start in chosen:
+            climbs.append(_climb(surface, start, climbs, max_iter, advance, rows == len(X)))
+        climbs.sort(key=lambda climb: -round(climb.log_evidence, 6))
+    best = climbs[0]
     fit, kernel = surface.at(best.point), surface.split(best.point)[0]
     noise = fit.noise * unit**2
     amplitude = fit.gain * noise / mean_variance(kernel, X)
@@ -125,7 +130,10 @@ def tune(
 
 
 def _stages(rows: int) -> list[int]:
-    return [rows] if rows <= 2 * _ROWS_TO_EXPLORE else [*_stages(rows // _GROWTH), rows]
+    count = math.ceil(math.log(rows / _ROWS_TO_EXPLORE, _GROWTH))
+    if rows <= 1.5 * _ROWS_TO_EXPLORE:
+        return [rows]
+    return [round(each) for each in np.geomspace(_ROWS_TO_EXPLORE, rows, count + 1)]
 
 
 def _best_start(surface: _Surface, carried: Floats, starts: list[Floats]) -> Floats:
@@ -135,8 +143,18 @@ def _best_start(surface: _Surface, carried: Floats, starts: list[Floats]) -> Flo
     return max([carried, *starts], key=lambda point: surface.at(point).log_evidence)
 
 
+def _distance(a: Floats, b: Floats) -> float:
+    """Beyond a point a hyperparameter is as good as infinite, however far it has gone."""
+    return float(np.abs(np.minimum(a, _FARTHEST_CARRIED) - np.minimum(b, _FARTHEST_CARRIED)).max())
+
+
 def _climb(
-    surface: _Surface, start: Floats, max_iter: int, advance: Advance, final: bool
+    surface: _Surface,
+    start: Floats,
+    summits: list[_Climb],
+    max_iter: int,
+    advance: Advance,
+    final: bool,
 ) -> _Climb:
     rows, outputs = surface.y.shape
     # In these units the curvature is near 1, which is what the first step assumes.
@@ -147,6 +165,12 @@ def _climb(
         advance(1, f"{rows:,} rows, log evidence {value:.2f}")
         return -value, -gradient / stretch
 
+    def stop_on_a_known_hill(intermediate_result: OptimizeResult) -> None:
+        for summit in summits:
+            is_lower = -intermediate_result.fun < summit.log_evidence
+            if is_lower and _distance(intermediate_result.x / stretch, summit.point) < _SAME_HILL:
+                raise StopIteration
+
     limits = np.append(
         np.full(len(start) - outputs, _FARTHEST), np.full(outputs, math.log(_GREATEST_GAIN))
     )
@@ -155,7 +179,8 @@ def _climb(
         start * stretch,
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-limit, limit) for limit in limits * stretch],
+        bounds=Bounds(-limits * stretch, limits * stretch),
+        callback=stop_on_a_known_hill,
         options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
     )
     # Any other end than the limit on steps means that rounding hides further progress.

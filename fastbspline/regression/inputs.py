@@ -1,6 +1,6 @@
 """Checks data and parameters: by scikit-learn's conventions, then by this library's."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from fastbspline.kernels.scan import first_outside
 from fastbspline.regression.covariance import Kernel
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, as_numbers, entry, flat, require_finite
+from fastbspline.splines.arrays import Numbers, as_numbers, entry, flat, numeric, require_finite
 
 # Asking for float64 here would turn dates into numbers in silence.
 _UNCONVERTED = {"dtype": "numeric", "ensure_all_finite": False}
@@ -19,10 +19,15 @@ _LARGEST = 1e120
 
 def as_table(estimator: Any, X: ArrayLike, *, reset: bool, fewest: int = 1) -> Numbers:
     """X as a 2-D array of its own dtype. Its columns are recorded if `reset`, else checked."""
+    if _is_plain(estimator, X, fewest):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if getattr(estimator, "n_features_in_", None) == X.shape[1]:
+            return X
     if not reset:
         check_is_fitted(estimator)
     table: Numbers = validate_data(
-        estimator, _unmasked(X, "X"), reset=reset, ensure_min_samples=fewest, **_UNCONVERTED
+        estimator, _screened(X, "X"), reset=reset, ensure_min_samples=fewest, **_UNCONVERTED
     )
     return table
 
@@ -36,14 +41,13 @@ def training_rows(
     estimator: Any, X: ArrayLike, y: ArrayLike, fewest: int = 2
 ) -> tuple[Floats, Floats]:
     """Finite points, and targets of one or two dimensions. Either may be the caller's own array."""
-    for_points = _UNCONVERTED | {"ensure_min_samples": fewest}
-    for_targets = _UNCONVERTED | {"ensure_2d": False}
-    table, values = validate_data(
-        estimator,
-        _unmasked(X, "X"),
-        _unmasked(y, "y"),
-        validate_separately=(for_points, for_targets),
-    )
+    if _is_real_array(y) and y.ndim in (1, 2):
+        table, values = as_table(estimator, X, reset=True, fewest=fewest), y
+    else:
+        checks = _UNCONVERTED | {"ensure_min_samples": fewest}, _UNCONVERTED | {"ensure_2d": False}
+        table, values = validate_data(
+            estimator, _screened(X, "X"), _screened(y, "y"), validate_separately=checks
+        )
     if len(table) != len(values):
         raise ValueError(f"X has {len(table)} rows, but y has {len(values)}.")
     points, targets = _squarable(table, "X"), _squarable(values, "y")
@@ -159,5 +163,22 @@ def _require_not_tiny(values: Floats, name: str) -> None:
         )
 
 
-def _unmasked(values: ArrayLike, name: str) -> ArrayLike:
-    return as_numbers(values, name) if isinstance(values, np.ma.MaskedArray) else values
+def _is_real_array(values: object) -> TypeGuard[Numbers]:
+    return type(values) is np.ndarray and values.dtype.kind in "fiub" and values.size > 0
+
+
+def _is_plain(estimator: Any, X: object, fewest: int) -> TypeGuard[Numbers]:
+    """Whether scikit-learn's checks, which cost more than a small prediction, have no say."""
+    is_table = _is_real_array(X) and X.ndim == 2 and len(X) >= fewest
+    return is_table and not hasattr(estimator, "feature_names_in_")
+
+
+def _screened(values: Any, name: str) -> Any:
+    """scikit-learn would drop a mask, and would not say which column holds dates or text."""
+    if isinstance(values, np.ma.MaskedArray):
+        return as_numbers(values, name)
+    if hasattr(values, "columns") and hasattr(values, "iloc"):
+        for at, dtype in enumerate(values.dtypes):
+            if dtype.kind in "mMO":
+                numeric(values.iloc[:, at], f"column {values.columns[at]!r} of {name}")
+    return values

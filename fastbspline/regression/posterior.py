@@ -1,5 +1,6 @@
 """The Gaussian posterior that every probabilistic estimator predicts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -55,7 +56,7 @@ class Posterior:
     @classmethod
     def along(
         cls,
-        axes: Floats,
+        to_coef: Callable[[Floats], Floats],
         loadings: Floats,
         targets: Floats,
         ones: Floats | None,
@@ -65,13 +66,13 @@ class Posterior:
     ) -> Self:
         """Condition on independent data, of which coordinate k informs `coef` along axis k.
 
-        Coordinates beyond the axes are noise alone.
+        `to_coef` sums those axes. Coordinates beyond the `loadings` are noise alone.
         """
         offset, weight, rest = remove_offset(targets, ones, shrinkage)
-        rank = axes.shape[1]
+        rank = len(loadings)
         response = loadings * variances.gain * shrinkage[:rank]
-        coef = axes @ (response * rest[:rank])
-        offset_coef = np.zeros_like(coef) if ones is None else axes @ (response * ones[:rank, None])
+        coef = to_coef(response * rest[:rank])
+        offset_coef = np.zeros_like(coef) if ones is None else to_coef(response * ones[:rank, None])
         return cls(coef, offset, spread, offset_coef, variances.noise / weight, variances)
 
     @classmethod
@@ -87,7 +88,7 @@ class Posterior:
         spread = AxisSpread(axes, prior * shrinkage[:rank], None if flat else prior)
         loadings = np.sqrt(spectrum.eigenvalues[:rank, None])
         return cls.along(
-            axes, loadings, spectrum.targets, spectrum.ones, shrinkage, variances, spread
+            axes.__matmul__, loadings, spectrum.targets, spectrum.ones, shrinkage, variances, spread
         )
 
     @property

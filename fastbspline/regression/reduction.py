@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack, solve_triangular, svd
+from scipy.linalg import blas, lapack, svd
 
-from fastbspline.regression.covariance import squared_norms
+from fastbspline.fitting.system import rank_tolerance
 from fastbspline.regression.evidence import Spectrum, Variances, maximum_likelihood
 from fastbspline.regression.posterior import Posterior
-from fastbspline.regression.scales import divisors, means
+from fastbspline.regression.scales import divisors, means, squared_norms
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 
-EPS = float(np.finfo(float).eps)
 # Normal equations lose the square of a factor's condition number. This leaves about nine digits.
 _WORST_CONDITION = 3e3
 # Columns whose norms differ by more need an SVD that is accurate for each singular value.
@@ -99,18 +98,13 @@ def spectrum_along(
     if intercept:
         inside, outside = _split(vectors, np.ones((len(y), 1)))
         length = float(np.linalg.norm(outside))
-        if length > rounding(rows) * math.sqrt(rows):
+        if length > rank_tolerance(rows) * math.sqrt(rows):
             lean, rest = _split(outside / length, rest)
         else:
             length = 0.0
         ones = np.append(inside, [0.0, length])
     remainder = np.sqrt(squared_norms(rest.T) + leftover)
     return Spectrum(np.append(eigenvalues, [0, 0]), np.vstack([along, remainder, lean]), ones, rows)
-
-
-def rounding(rows: int) -> float:
-    """The share of a column's length that rounding can leave where there should be nothing."""
-    return EPS * (16 + math.sqrt(rows))
 
 
 def centred(features: Floats, y: Floats) -> Reduced:
@@ -163,10 +157,16 @@ def _from_triangle(
 
 def _by_qr(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats]:
     """R, Q'y and the residual sums of squares, from blocks of `size` features and then y."""
-    top: Floats = np.linalg.qr(next(blocks), mode="r")
+    top = _upper_factor(next(blocks))
     for block in blocks:
-        top = np.linalg.qr(np.vstack([top, block]), mode="r")
+        top = _upper_factor(np.vstack([top, block]))
     return top[:size, :size], top[:size, size:], squared_norms(top[size:, size:].T)
+
+
+def _upper_factor(matrix: Floats) -> Floats:
+    """The R of QR, by the recursive algorithm, which is the fastest on tall blocks."""
+    rank = min(matrix.shape)
+    return np.triu(lapack.dgeqrt(min(rank, 32), matrix)[0][:rank])
 
 
 def _by_cholesky(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats] | None:
@@ -186,7 +186,7 @@ def _by_cholesky(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, F
     r, failed = lapack.dpotrf(unit_gram)
     if failed or lapack.dpocon(r, 1.0)[0] < _WORST_CONDITION**-2:
         return None
-    targets = solve_triangular(r, gram[:size, size:] / norms[:, None], trans="T")
+    targets = blas.dtrsm(1.0, r, gram[:size, size:] / norms[:, None], trans_a=True)
     leftover = squares[size:] - squared_norms(targets.T)
     if (leftover < squares[size:] * _WORST_CONDITION**-2).any():
         return None
@@ -212,7 +212,7 @@ def _singular_triplets(matrix: Floats, rows: int) -> tuple[Floats, Floats, Float
     else:
         left, values, transposed = svd(matrix[:, live], full_matrices=False, check_finite=False)
         right, floor = transposed.T, values[0]
-    kept = values > rounding(rows) * floor
+    kept = values > rank_tolerance(rows) * floor
     axes = np.zeros((len(norms), kept.sum()))
     axes[live] = right[:, kept]
     return left[:, kept], values[kept], axes

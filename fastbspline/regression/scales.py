@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from fastbspline.runtime.compile import Floats
 
+_ROWS_FOR_QUANTILES = 4096
+
 
 def means(columns: Floats) -> Floats:
     """The mean of each column. That of a constant column is exact, so centring leaves zeros."""
@@ -16,6 +18,21 @@ def spreads(columns: Floats, if_constant: float = 1.0) -> Floats:
     """The standard deviation of each column."""
     deviations = (columns - columns[0]).std(axis=0)
     return np.where(deviations > 0, deviations, if_constant)
+
+
+def bulk_spreads(columns: Floats) -> Floats:
+    """The standard deviations, unless a few far rows make them. That of a constant column is 0."""
+    some = np.sort(columns[:: 1 + len(columns) // _ROWS_FOR_QUANTILES], axis=0)
+    tail, deviations = len(some) // 20, spreads(columns, if_constant=0.0)
+    # The middle nine tenths of most distributions span about three standard deviations.
+    middle = some[-1 - tail] - some[tail]
+    return np.where((middle > 0) & (middle < deviations), middle, deviations)
+
+
+def squared_norms(rows: Floats) -> Floats:
+    """The sum of squares of each row."""
+    norms: Floats = np.einsum("ij,ij->i", rows, rows)
+    return norms
 
 
 def divisors(norms: Floats) -> Floats:

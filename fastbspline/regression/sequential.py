@@ -1,5 +1,6 @@
 """The sparse optimiser: one prior variance a feature, by marginal likelihood, most of them zero."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -8,12 +9,11 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from fastbspline.kernels.relevance import CONVERGED, GREATEST_VARIANCE, NEEDS_ROWS, take_steps
-from fastbspline.regression.covariance import squared_norms
 from fastbspline.regression.evidence import fit_variances
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.progress import Advance
 from fastbspline.regression.reduction import Reduced
-from fastbspline.regression.scales import divisors
+from fastbspline.regression.scales import divisors, squared_norms
 from fastbspline.runtime.compile import Floats
 
 # A rise in log evidence below this, for each output, is not worth a step.
@@ -24,7 +24,7 @@ _STEPS_A_LEAP, _OPTIMISM = 40, 100
 _WORTH_A_LEAP = 3.0
 # One pass over the features gives this many rows of their Gram matrix at the price of five.
 _ROWS_A_FETCH = 24
-_CHEAP_PRODUCTS = 2**25
+_CHEAP_PRODUCTS = 2**22
 
 
 class Selection(NamedTuple):
@@ -114,8 +114,9 @@ class _Search:
         self._places[support] = np.arange(size)
         self._outputs = np.zeros((len(self.gains), 2 + 2 * m + room + room**2))
         rows, evidence = self._gram.rows[self._gram.slots[support]], 0.0
+        ends = list(itertools.accumulate([0, 2, m, m, room, room**2]))
         for block, gain, moments in zip(self._outputs, self.gains, self._moments, strict=True):
-            head, s, q, mu, sigma = np.split(block, np.cumsum([2, m, m, room]))
+            head, s, q, mu, sigma = (block[a:b] for a, b in itertools.pairwise(ends))
             root, log_det = _covariance_root(rows[:, support], gain * self.v[support])
             along, z = root @ rows, root @ moments[support]
             head[:], mu[:size] = (gain, 1 - z @ z), z @ root

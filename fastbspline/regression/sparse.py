@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.base import Basis
+from fastbspline.regression.copies import without_copies
 from fastbspline.regression.covariance import Kernel
-from fastbspline.regression.design import design_of, floats_a_row, reduce_on
-from fastbspline.regression.dual import rbf_of_best_width
+from fastbspline.regression.design import design_of, floats_a_row, reduce_on, size_of
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.inputs import checked_kernel
 from fastbspline.regression.posterior import Features
 from fastbspline.regression.progress import progress, warn_unconverged
 from fastbspline.regression.reduction import Reduced, centred
 from fastbspline.regression.sequential import select
+from fastbspline.regression.width import rbf_of_best_width
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
@@ -81,6 +82,7 @@ class SparseRegression(_SparseRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
+        X, y, _ = without_copies(X, y, size_of(self.basis, X))
         data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
         self._select(data, bool(self.parsimony))
         coef = np.zeros((data.features.shape[1], y.shape[1]))
@@ -137,10 +139,11 @@ class RelevanceVectorRegression(_SparseRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
+        X, y, rows = without_copies(X, y, len(X))
         kernel = rbf_of_best_width(X, y) if self.kernel is None else self.kernel
         self.kernel_ = checked_kernel(kernel, X, matrices=3)
         self._select(centred(self.kernel_._matrix(X, X), y), parsimony=False)
-        self.relevance_vectors_ = X[self.support_]
+        self.relevance_vectors_, self.support_ = X[self.support_], rows[self.support_]
         self.dual_coef_ = self._like_y(self._posterior.weights).T
         return self
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import gammaln, kve
 
 from fastbspline.regression.covariance import Kernel, Pullback, as_positive
-from fastbspline.regression.scales import spreads
+from fastbspline.regression.scales import bulk_spreads, divisors
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_numbers
 
@@ -58,15 +58,18 @@ class _Stationary(Kernel):
     def _with_values(self, values: Floats) -> Self:
         return dataclasses.replace(self, length_scale=values[0] if self._is_isotropic else values)
 
-    def _in_lengths(self, X: Floats, origin: Floats) -> Floats:
+    def _scales_for(self, X: Floats) -> Floats:
         scales = self._scales
         if len(scales) not in (1, X.shape[1]):
             raise ValueError(
                 f"length_scale has {len(scales)} entries, but X has {X.shape[1]} features. "
                 "Give one number, or one a feature."
             )
+        return scales
+
+    def _in_lengths(self, X: Floats, origin: Floats) -> Floats:
         # Dividing first would round away the differences between points far from the origin.
-        return (X - origin) / scales
+        return (X - origin) / self._scales_for(X)
 
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
         origin = Z[0] if len(Z) else np.zeros(Z.shape[1])
@@ -77,26 +80,26 @@ class _Stationary(Kernel):
         return np.ones(len(X))
 
     def _linearize(self, X: Floats) -> tuple[Floats, Pullback]:
-        points = self._in_lengths(X, X.mean(axis=0))
+        points = self._in_lengths(X, X.sum(axis=0) / len(X))
         matrix, decay = self._profile_and_decay(cdist(points, points, "sqeuclidean"))
 
         def pull(weights: Floats) -> Floats:
             # sum_ij M_ij (u_i - u_j)^2 for each feature u, without a matrix for each.
             products = weights * decay
-            np.fill_diagonal(products, 0.0)
-            sums = products @ np.column_stack([np.ones(len(points)), points])
-            each: Floats = 2 * (points * (points * sums[:, :1] - sums[:, 1:])).sum(axis=0)
-            return each if len(self.theta) > 1 else each.sum(keepdims=True)
+            products.flat[:: len(points) + 1] = 0.0
+            moments = points * products.sum(axis=1)[:, None] - products @ points
+            each: Floats = 2 * (points * moments).sum(axis=0)
+            return each if len(self._scales) > 1 else each.sum(keepdims=True)
 
         return matrix, pull
 
-    def _sized_to(self, X: Floats, reach: float) -> Kernel:
+    def _sized_to(self, X: Floats, reach: float) -> Self:
         # At reach 1, two typical points lie two lengths apart in any dimension.
-        if len(self.theta) > 1:
-            self._in_lengths(X[:1], X[0])
-            return self._with_values(reach * spreads(X) * math.sqrt(X.shape[1] / 2))
-        overall = math.sqrt(np.sum(spreads(X, if_constant=0.0) ** 2) / 2) or 1.0
-        return self._with_values(np.array([reach * overall]))
+        each = bulk_spreads(X)
+        if len(self._scales_for(X)) > 1:
+            varying = max(np.count_nonzero(each), 1)
+            return self._with_values(reach * divisors(each) * math.sqrt(varying / 2))
+        return self._with_values(np.array([reach * (math.sqrt(each @ each / 2) or 1.0)]))
 
 
 @dataclass(frozen=True)
@@ -162,9 +165,9 @@ class Matern(_Stationary):
         return _matern(nu, s), decay
 
 
-def rbf_for(X: Floats, reach: float = 1.0) -> Kernel:
+def rbf_for(X: Floats) -> RBF:
     """The default kernel: an RBF scaled to the spread of each feature."""
-    return RBF(np.ones(X.shape[1]))._sized_to(X, reach)
+    return RBF(np.ones(X.shape[1]))._sized_to(X, 1.0)
 
 
 def _matern(nu: float, s: Floats) -> Floats:

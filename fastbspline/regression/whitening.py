@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.linalg import blas, eigh, lapack, solve_triangular
+from scipy.linalg import blas, eigh, lapack
 
-from fastbspline.regression.reduction import EPS
+from fastbspline.fitting.triangle import EPS
 from fastbspline.runtime.compile import Floats
 
 # gain * trace(K) above which rounding in K rivals the noise, so that a factor is not to be trusted.
@@ -13,10 +13,12 @@ _TOO_SHARP = 0.1 / EPS
 
 
 class Whitening(ABC):
-    """`shrinkage` and `log_det` have one column and one entry an output."""
+    """Its arrays have one column, or one entry, an output."""
 
     shrinkage: Floats
     log_det: Floats
+    #: 1 along the axes where an output learns more than rounding, else 0.
+    informative: Floats
 
     @abstractmethod
     def to_coordinates(self, columns: Floats) -> Floats:
@@ -30,13 +32,11 @@ class Whitening(ABC):
     def excess_over_inverse(self, columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """``sum_j weights[j] (columns_j columns_j' - C_j^-1)``, and the trace of each inverse."""
 
-    @abstractmethod
-    def informative_axes(self) -> tuple[Floats, Floats]:
-        """P, and whether each output learns more than rounding along each axis."""
-
     def coordinates(self, y: Floats) -> tuple[Floats, Floats]:
         """The coordinates of y and of a constant."""
-        both = self.to_coordinates(np.column_stack([y, np.ones(len(y))]))
+        both = np.ones((len(y), y.shape[1] + 1), order="F")
+        both[:, :-1] = y
+        both = self.to_coordinates(both)
         return both[:, :-1], both[:, -1]
 
 
@@ -45,14 +45,14 @@ class _ByCholesky(Whitening):
 
     def __init__(self, factor: Floats, outputs: int) -> None:
         self._factor = factor
-        self.shrinkage = np.ones((len(factor), outputs))
+        self.shrinkage = self.informative = np.ones((len(factor), outputs))
         self.log_det = np.full(outputs, 2 * np.log(factor.diagonal()).sum())
 
     def to_coordinates(self, columns: Floats) -> Floats:
-        return solve_triangular(self._factor, columns, trans="T", check_finite=False)
+        return blas.dtrsm(1.0, self._factor, columns, trans_a=True)
 
     def from_coordinates(self, columns: Floats) -> Floats:
-        return solve_triangular(self._factor, columns, check_finite=False)
+        return blas.dtrsm(1.0, self._factor, columns)
 
     def excess_over_inverse(self, columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
         upper = lapack.dpotri(self._factor)[0]
@@ -61,11 +61,8 @@ class _ByCholesky(Whitening):
             1.0, columns * np.sqrt(weights), beta=-weights.sum(), c=upper, overwrite_c=True
         )
         whole = np.add(upper, upper.T, order="C")
-        np.fill_diagonal(whole, upper.diagonal())
+        whole.flat[:: len(whole) + 1] = upper.diagonal()
         return whole, traces
-
-    def informative_axes(self) -> tuple[Floats, Floats]:
-        return lapack.dtrtri(self._factor)[0], self.shrinkage
 
 
 class ByEigenvectors(Whitening):
@@ -75,7 +72,7 @@ class ByEigenvectors(Whitening):
         values, self._vectors = eigh(matrix, driver="evd", check_finite=False)
         rounding = 4 * EPS * values[-1]
         self.eigenvalues = np.where(values > rounding, values, 0.0)
-        self._informative = (values > rounding)[:, None] | (gains * rounding < 0.1)
+        self.informative = 1.0 * ((values > rounding)[:, None] | (gains * rounding < 0.1))
         self.shrinkage = 1 / (1 + self.eigenvalues[:, None] * gains)
         self.log_det = -np.log(self.shrinkage).sum(axis=0)
 
@@ -88,9 +85,6 @@ class ByEigenvectors(Whitening):
     def excess_over_inverse(self, columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
         half = self._vectors * np.sqrt(self.shrinkage @ weights)
         return (columns * weights) @ columns.T - half @ half.T, self.shrinkage.sum(axis=0)
-
-    def informative_axes(self) -> tuple[Floats, Floats]:
-        return self._vectors, self._informative.astype(float)
 
 
 def whiten(matrix: Floats, gains: Floats) -> Whitening:
