@@ -13,7 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbspline.kernels.primitives import constant_or, read, write
-from fastbspline.runtime.compile import Floats, FloatsOut, Indices, kernel
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
+
+
+@inlined
+def _entry(first: Indices, weights: Floats, k: int, size: int, p: int, j: int) -> tuple[int, float]:
+    """The column and the value of weight j of point p."""
+    column, weight = first[p] + j, read(weights, p * (k + 1), j)
+    return column - size * (column >= size), weight if weight == weight else 0.0
 
 
 @functools.cache
@@ -34,9 +41,7 @@ def dense_placer(degree: int) -> Callable[..., None]:
         k = constant_or(degree, any_k)
         for p in range(len(first)):
             for j in range(k + 1):
-                column, weight = first[p] + j, read(weights, p * (k + 1), j)
-                column -= size * (column >= size)
-                weight = weight if weight == weight else 0.0
+                column, weight = _entry(first, weights, k, size, p, j)
                 if column < kept:
                     # Reading a fresh page before writing it would fault twice.
                     if j >= size:
@@ -65,10 +70,8 @@ def sparse_placer(degree: int, bits: int) -> Callable[..., None]:
         k = constant_or(degree, any_k)
         for p in range(len(first)):
             for j in range(k + 1):
-                column, weight = first[p] + j, read(weights, p * (k + 1), j)
-                column -= size * (column >= size)
+                column, weight = _entry(first, weights, k, size, p, j)
                 columns[np.uint64(p * row_step + j)] = offset + min(column, kept - 1)
-                real = (column < kept) & (weight == weight)
-                write(values, p * row_step, j, weight if real else 0.0)
+                write(values, p * row_step, j, weight if column < kept else 0.0)
 
     return place_sparse

@@ -90,11 +90,15 @@ def _best_variance(t: Floats, rho: Floats, v: float, cap: float) -> float:
 @inlined
 def _rise(t: Floats, rho: Floats, old: float, new: float) -> float:
     """The change in log evidence from moving one v."""
-    total = 0.0
+    total, product = 0.0, 1.0
     for j in range(len(t)):
-        change = (new - old) * t[j] / (1 + old * t[j])
-        total += rho[j] * change / (1 + new * t[j]) - math.log((1 + new * t[j]) / (1 + old * t[j]))
-    return total / 2
+        before, after = 1 + old * t[j], 1 + new * t[j]
+        total += rho[j] * (new - old) * t[j] / (before * after)
+        # One logarithm serves as many outputs as a product can hold.
+        product *= after / before
+        if not 1e-200 < product < 1e200:
+            total, product = total - math.log(product), 1.0
+    return (total - math.log(product)) / 2
 
 
 @inlined

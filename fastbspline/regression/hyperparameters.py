@@ -110,11 +110,11 @@ def tune(
     given = with_term_amplitudes(kernel)
     sized, unit = given._sized_to(X, 1.0), spreads(y)
     standard, noise = (y - means(y)) / unit, None if noise is None else noise / unit**2
-    levels = np.full(y.shape[1], math.log(_FIRST_GAIN) if noise is None else 0.0)
     kernels = [*(given._sized_to(X, reach) for reach in _REACHES), given]
     steps = np.clip([each.theta - sized.theta for each in kernels], -_FARTHEST, _FARTHEST)
-    starts = [np.append(step, levels) for step in np.unique(steps.round(9), axis=0)]
     order, climbs = shuffled(len(X)), list[_Climb]()
+    level = _first_level(sized, X[order[:_ROWS_TO_EXPLORE]], noise is None)
+    starts = [np.append(step, [level] * y.shape[1]) for step in np.unique(steps.round(9), axis=0)]
     for rows in _stages(len(X)):
         surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
         chosen = [_best_start(surface, climbs[0].point, starts)] if climbs else starts
@@ -129,10 +129,17 @@ def tune(
     return Tuned(kernel, amplitude, noise, best.iterations, best.converged)
 
 
+def _first_level(kernel: Kernel, X: Floats, is_gain: bool) -> float:
+    """Far from the origin a dot product is nearly constant. What varies must start above the noise."""
+    varying = 1 - kernel._matrix(X, X).mean() / mean_variance(kernel, X)
+    level = (_FIRST_GAIN if is_gain else 1.0) / min(max(2 * varying, 1 / _GREATEST_GAIN), 1)
+    return math.log(min(level, _GREATEST_GAIN))
+
+
 def _stages(rows: int) -> list[int]:
-    count = math.ceil(math.log(rows / _ROWS_TO_EXPLORE, _GROWTH))
     if rows <= 1.5 * _ROWS_TO_EXPLORE:
         return [rows]
+    count = math.ceil(math.log(rows / _ROWS_TO_EXPLORE, _GROWTH))
     return [round(each) for each in np.geomspace(_ROWS_TO_EXPLORE, rows, count + 1)]
 
 

@@ -16,7 +16,7 @@ from fastbspline.regression.scales import means, spreads
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
-_ROWS_A_UNIT, _NARROWEST, _WIDEST = 15, 2, 128
+_ROWS_A_UNIT, _WIDEST = 15, 128
 # Kinks stay this share of the rows from either end, so that no unit hangs on a few points.
 _MARGIN = 0.05
 _ROWS_FOR_KINKS = 2000
@@ -41,7 +41,8 @@ class ProjectionNetwork(Regressor):
     n_layers : int
         The number of ReLU layers. With one seed, a deeper network starts with a shallower one.
     width : int, optional
-        The units in a layer. By default one for every 15 rows, from 2 to 128.
+        The units in a layer. By default one for every 15 rows beyond the number of features, and
+        at most 128. So very few rows get a linear fit, which is all that they support.
     random_state : int, RandomState or None
     verbose : bool
         Show a progress bar.
@@ -71,7 +72,7 @@ class ProjectionNetwork(Regressor):
         """Fit to X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
         depth, rng = as_integer(self.n_layers, "n_layers"), check_random_state(self.random_state)
-        usual = min(max(len(X) // _ROWS_A_UNIT, _NARROWEST), _WIDEST)
+        usual = min(max(len(X) - X.shape[1], 0) // _ROWS_A_UNIT, _WIDEST)
         width = usual if self.width is None else as_integer(self.width, "width", 1)
         self._origin, self._unit = means(X), spreads(X)
         self._level, self._amplitude = means(y), spreads(y)
@@ -80,7 +81,7 @@ class ProjectionNetwork(Regressor):
         self._layers: list[_Layer] = []
         with progress(self.verbose, type(self).__name__, depth + 1) as advance:
             for layer in range(depth + 1):
-                units = _random_units(state, width, rng) if layer else None
+                units = _random_units(state, width, rng) if layer and width else None
                 self._layers.append(_Layer(units, _project(units, state, targets - result)))
                 result += self._correction(self._layers[-1], state)
                 errors.append(((targets - result) ** 2).mean(axis=0) * self._amplitude**2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from fastbspline.runtime.compile import Floats
 
 #: One row a point: a dense or a sparse matrix.
 Features = Any
+
+_FAR = 100.0
 
 
 class Spread(Protocol):
@@ -91,20 +94,27 @@ class Posterior:
             axes.__matmul__, loadings, spectrum.targets, spectrum.ones, shrinkage, variances, spread
         )
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """The coefficients of the features as they come."""
         return self.coef if self.unit is None else self.coef / self.unit[:, None]
 
-    @property
+    @cached_property
     def intercept(self) -> Floats:
         """The constant that goes with `weights`."""
         return self.offset if self.centre is None else self.offset - self.centre @ self.weights
 
+    @cached_property
+    def _intercept_cancels(self) -> bool:
+        """Whether features lie so far from zero that only centring them keeps the digits."""
+        if self.centre is None:
+            return False
+        terms = np.abs(self.centre) @ np.abs(self.weights)
+        return bool((terms > _FAR * (np.abs(self.offset) + np.sqrt(self.variances.noise))).any())
+
     def mean(self, features: Features) -> Floats:
         """Shape (points, outputs)."""
-        if self.centre is not None and isinstance(features, np.ndarray):
-            # Centring first keeps the digits of features that lie far from zero.
+        if self._intercept_cancels and isinstance(features, np.ndarray):
             return np.asarray((features - self.centre) @ self.weights + self.offset)
         return np.asarray(features @ self.weights + self.intercept)
 

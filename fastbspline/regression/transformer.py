@@ -105,7 +105,7 @@ class SplineTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"Periodic splines require degree < n_knots. Got n_knots={count} and degree={k}."
             )
-        self.bases_ = [_basis_on(row, k, rule) for row in breaks]
+        self.bases_ = _bases_on(breaks, k, rule)
         self._degree, self._size = k, count - 1 if rule == "periodic" else count + k - 1
         self._kept = self._size - (not self.include_bias)
         self.n_features_out_ = len(columns) * self._kept
@@ -155,14 +155,15 @@ class SplineTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The knots from end to end, one feature a row."""
         if not isinstance(self.knots, str):
             return _given_breaks(self.knots, len(columns))
-        place = _even if as_choice(self.knots, "knots", _PLACEMENTS) == "uniform" else _quantiles
-        count = as_integer(self.n_knots, "n_knots", 2)
+        is_even = as_choice(self.knots, "knots", _PLACEMENTS) == "uniform"
+        place, count = _even if is_even else _quantiles, as_integer(self.n_knots, "n_knots", 2)
+        if weights is None and self.handle_missing == "error":
+            return place(columns, None, count)
         breaks = np.zeros((len(columns), count))
         for row, x in zip(breaks, columns, strict=True):
             used = x == x if weights is None else (x == x) & (weights > 0)
             if used.any():
-                rows = slice(None) if used.all() else used
-                row[:] = place(x[rows], None if weights is None else weights[rows], count)
+                row[:] = place(x[used], None if weights is None else weights[used], count)
         return breaks
 
     def _dense(self, columns: Floats) -> Floats:
@@ -229,13 +230,13 @@ class SplineTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _even(x: Floats, weights: Floats | None, count: int) -> Floats:
-    return np.linspace(x.min(), x.max(), count)
+    return np.linspace(x.min(axis=-1), x.max(axis=-1), count).T
 
 
 def _quantiles(x: Floats, weights: Floats | None, count: int) -> Floats:
     percents = 100 * np.linspace(0, 1, count)
     if weights is None:
-        return np.percentile(np.sort(x), percents)
+        return np.percentile(np.sort(x), percents, axis=-1).T
     order = x.argsort()
     totals = weights[order].cumsum()
     reached: Floats = x[order].take(totals.searchsorted(percents / 100 * totals[-1]), mode="clip")
@@ -258,15 +259,17 @@ def _given_breaks(knots: ArrayLike, features: int) -> Floats:
     return given.T
 
 
-def _basis_on(breaks: Floats, k: int, rule: Rule) -> BSplineBasis | None:
-    if breaks[0] == breaks[-1]:
-        return None
-    if rule == "periodic":
-        return BSplineBasis(periodic_knots(breaks, k), k, periodic=True)
-    steps = np.arange(1, k + 1)
-    before = breaks[0] - steps[::-1] * (breaks[1] - breaks[0])
-    after = breaks[-1] + steps * (breaks[-1] - breaks[-2])
-    return BSplineBasis(np.concatenate([before, breaks, after]), k, rule)
+def _bases_on(breaks: Floats, k: int, rule: Rule) -> list[BSplineBasis | None]:
+    periodic, steps = rule == "periodic", np.arange(1, k + 1)
+    if periodic:
+        knots = np.array([periodic_knots(row, k) for row in breaks])
+    else:
+        first, last = breaks[:, :1], breaks[:, -1:]
+        before = first - steps[::-1] * (breaks[:, 1:2] - first)
+        knots = np.hstack([before, breaks, last + steps * (last - breaks[:, -2:-1])])
+    return [
+        None if t[k] == t[-1 - k] else BSplineBasis(t, k, rule, periodic=periodic) for t in knots
+    ]
 
 
 def _refuse_outside(basis: BSplineBasis, x: Floats, feature: int) -> None:
