@@ -51,6 +51,18 @@ def race(model, X, y, tolerance):
     )
 
 
+def predictions(rng, rows):
+    X = rng.normal(size=(300, 5))
+    y = X.sum(axis=1) + rng.normal(size=300)
+    ours = regression.BayesianRegression().fit(X, y)
+    return Race(lambda: ours.predict(X[:rows]), (X, y, rows), tolerance=1e-3)
+
+
+def ridge_predictions(X, y, rows):
+    theirs = linear_model.BayesianRidge().fit(X, y)
+    return lambda: theirs.predict(X[:rows])
+
+
 def fitted(make):
     return lambda X, y: lambda: make().fit(X, y)
 
@@ -78,6 +90,7 @@ RELEVANCE = {"peers": {"fastrvm": fastrvm}, "model": regression.RelevanceVectorR
 add("Bayesian regression, 50,000 x 200", 4, linear, **BAYESIAN)
 add("Bayesian regression, 100 x 5", 1, linear, **BAYESIAN, shape=(100, 5))
 add("Bayesian regression, 300 x 3,000", 1, linear, **BAYESIAN, shape=(300, 3000))
+add("Bayesian prediction, 30 rows", 1, predictions, {"scikit-learn": ridge_predictions}, rows=30)
 add("sparse regression, 50,000 x 200", 2, linear, **SPARSE)
 add("sparse regression, the same with 10 useful", 2, linear, **SPARSE, useful=10)
 add("sparse regression, 100 x 5", 1, linear, **SPARSE, shape=(100, 5))

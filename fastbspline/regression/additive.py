@@ -21,6 +21,8 @@ from fastbspline.splines.knots import as_degree
 
 # Standardised columns with a singular value below this are dependent.
 _DEPENDENT = 1e-7
+# With more functions than this over all terms, REML is slow and tends to interpolate the noise.
+_SPLINES_A_ROW = 1.5
 
 
 class SplineRegressor(Regressor):
@@ -33,7 +35,8 @@ class SplineRegressor(Regressor):
     Parameters
     ----------
     n_splines : int
-        The most B-splines in a term. It bounds the detail; the penalty does the rest.
+        The most B-splines in a term. It bounds the detail; the penalty does the rest. Terms get
+        fewer where all together would far outnumber the rows.
     degree : int
         At least 1.
 
@@ -61,7 +64,10 @@ class SplineRegressor(Regressor):
         k = as_degree(as_integer(self.degree, "degree", 1))
         size = as_integer(self.n_splines, "n_splines", k + 1)
         X, y, _ = without_copies(X, y, size * X.shape[1])
-        bases = [_basis_for(np.unique(column), size, k) for column in X.T]
+        distinct = [np.unique(column) for column in X.T]
+        curved = max(sum(len(values) > 2 for values in distinct), 1)
+        size = min(size, max(int(_SPLINES_A_ROW * len(X) / curved), k + 1))
+        bases = [_basis_for(values, size, k) for values in distinct]
         basis, solver = AdditiveBasis(*bases), _solver_for(X)
         self._fits = [fit(X, each, basis, penalty="difference", solver=solver) for each in y.T]
         self.fit_: Fit | list[Fit] = self._fits[0] if self._y_is_vector else self._fits

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fastbspline.runtime.compile import Floats
 
-# More repeats than this, on average, are taken at their word: y is an exact function of X.
-_MOST_REPEATS = 4
+# More repeats on average, or fewer points, are taken at their word: y is an exact function of X.
+_MOST_REPEATS, _FEWEST_POINTS = 4, 10
 
 
 def without_copies(X: Floats, y: Floats, unknowns: int) -> tuple[Floats, Floats, NDArray[np.intp]]:
@@ -25,8 +25,8 @@ def without_copies(X: Floats, y: Floats, unknowns: int) -> tuple[Floats, Floats,
     # As bytes, rows sort quickly however wide they are. Adding 0 turns -0 into 0.
     keys = (X + 0.0).view(f"V{X.itemsize * X.shape[1]}").ravel()
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    few = max(len(X) / _MOST_REPEATS, 2) <= len(firsts) <= unknowns + 1
-    if not few or (y != y[firsts[groups]]).any():
+    could_be_copies = max(len(X) / _MOST_REPEATS, _FEWEST_POINTS) <= len(firsts) <= unknowns + 1
+    if not could_be_copies or (y != y[firsts[groups]]).any():
         return everything
     firsts.sort()
     return X[firsts], y[firsts], firsts

@@ -130,7 +130,7 @@ def tune(
 
 
 def _first_level(kernel: Kernel, X: Floats, is_gain: bool) -> float:
-    """Far from the origin a dot product is nearly constant. What varies must start above the noise."""
+    """What varies must start above the noise: far from 0 a dot product is nearly constant."""
     varying = 1 - kernel._matrix(X, X).mean() / mean_variance(kernel, X)
     level = (_FIRST_GAIN if is_gain else 1.0) / min(max(2 * varying, 1 / _GREATEST_GAIN), 1)
     return math.log(min(level, _GREATEST_GAIN))

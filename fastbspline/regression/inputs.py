@@ -19,7 +19,7 @@ _LARGEST = 1e120
 
 def as_table(estimator: Any, X: ArrayLike, *, reset: bool, fewest: int = 1) -> Numbers:
     """X as a 2-D array of its own dtype. Its columns are recorded if `reset`, else checked."""
-    if _is_plain(estimator, X, fewest):
+    if _is_plain(X, estimator, fewest):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if getattr(estimator, "n_features_in_", None) == X.shape[1]:
@@ -167,7 +167,7 @@ def _is_real_array(values: object) -> TypeGuard[Numbers]:
     return type(values) is np.ndarray and values.dtype.kind in "fiub" and values.size > 0
 
 
-def _is_plain(estimator: Any, X: object, fewest: int) -> TypeGuard[Numbers]:
+def _is_plain(X: object, estimator: Any, fewest: int) -> TypeGuard[Numbers]:
     """Whether scikit-learn's checks, which cost more than a small prediction, have no say."""
     is_table = _is_real_array(X) and X.ndim == 2 and len(X) >= fewest
     return is_table and not hasattr(estimator, "feature_names_in_")

@@ -166,7 +166,8 @@ def _by_qr(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats]
 def _upper_factor(matrix: Floats) -> Floats:
     """The R of QR, by the recursive algorithm, which is the fastest on tall blocks."""
     rank = min(matrix.shape)
-    return np.triu(lapack.dgeqrt(min(rank, 32), matrix)[0][:rank])
+    upper: Floats = np.triu(lapack.dgeqrt(min(rank, 32), matrix)[0][:rank])
+    return upper
 
 
 def _by_cholesky(blocks: Iterator[Floats], size: int) -> tuple[Floats, Floats, Floats] | None:

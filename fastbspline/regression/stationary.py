@@ -97,7 +97,7 @@ class _Stationary(Kernel):
         # At reach 1, two typical points lie two lengths apart in any dimension.
         each = bulk_spreads(X)
         if len(self._scales_for(X)) > 1:
-            varying = max(np.count_nonzero(each), 1)
+            varying = int(np.count_nonzero(each)) or 1
             return self._with_values(reach * divisors(each) * math.sqrt(varying / 2))
         return self._with_values(np.array([reach * (math.sqrt(each @ each / 2) or 1.0)]))
 

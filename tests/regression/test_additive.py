@@ -63,6 +63,12 @@ def test_more_columns_than_rows(rng):
     assert_close(SplineRegressor().fit(X, y).predict(X), y, 1e-6)
 
 
+def test_few_rows_of_many_columns_are_not_interpolated(rng):
+    for _ in range(5):
+        X = rng.uniform(-2, 2, (30, 10))
+        assert SplineRegressor().fit(X, X[:, 0] + rng.normal(size=30)).noise_variance_ > 0.1
+
+
 def test_it_is_linear_beyond_the_data(rng):
     x = rng.random((100, 1))
     far = SplineRegressor().fit(x, x[:, 0] ** 2).predict([[2], [3], [4]])

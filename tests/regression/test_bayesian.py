@@ -160,6 +160,13 @@ def test_the_slope_does_not_depend_on_units(x_unit, y_unit):
     assert slope == pytest.approx(BayesianRegression().fit(x[:, None], y).coef_[0], rel=1e-9)
 
 
+def test_a_far_origin_costs_predictions_no_digits():
+    x = np.arange(10.0)[:, None]
+    y = 2 * x[:, 0] + 0.1 * (-1) ** x[:, 0]
+    near, far = (BayesianRegression().fit(x + at, y).predict(x + at, True) for at in (0, 2.0**40))
+    assert_close(far, near, 1e-9)
+
+
 def test_very_many_features_need_no_matrix_of_their_size(rng):
     X = rng.normal(size=(12, 100_000))
     model = BayesianRegression(None, 1.0, 0.5, fit_intercept=False).fit(X, X[:, 0])

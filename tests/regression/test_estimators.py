@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastbspline as fb
+from fastbspline.bases import RadialBasis
 from fastbspline.regression import (
     RBF,
     BayesianRegression,
@@ -132,6 +133,63 @@ def test_constant_columns_constant_outputs_and_two_rows(kind, rng):
     assert_close(kind().fit(X, np.full(60, 0.3)).predict(X), np.full(60, 0.3))
     assert_close(kind().fit(padded[:, 2:], y).predict(padded[:, 2:]), np.full(60, y.mean()), 1e-6)
     assert np.isfinite(kind().fit(X[:2], y[:2]).predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BayesianRegression(RadialBasis(np.linspace(-2, 2, 60), 0.1)),
+        SparseRegression(RadialBasis(np.linspace(-2, 2, 60), 0.1)),
+        DualRegression(RBF(0.2)),
+        GaussianProcessRegression(),
+        RelevanceVectorRegression(),
+        SplineRegressor(),
+    ],
+)
+def test_copied_rows_do_not_hide_the_noise(model, rng):
+    X = np.linspace(-2, 2, 18)[:, None]
+    y, copies = np.sin(2 * X[:, 0]) + 0.2 * rng.normal(size=18), np.sort(np.r_[:18, 3:15])
+    plain, copied = clone(model).fit(X, y), clone(model).fit(X[copies], y[copies])
+    assert copied.noise_variance_ == pytest.approx(plain.noise_variance_)
+    assert_close(copied.predict(X), plain.predict(X))
+    if isinstance(model, RelevanceVectorRegression):
+        assert_close(X[copies][copied.support_], copied.relevance_vectors_, 0)
+    if isinstance(model, DualRegression):
+        rebuilt = model.kernel(X, X[copies]) @ copied.dual_coef_ + copied.intercept_
+        assert_close(rebuilt, plain.predict(X))
+
+
+@pytest.mark.parametrize("kind", [GaussianProcessRegression, SplineRegressor])
+@pytest.mark.parametrize(("points", "repeats"), [(12, 10), (3, 2)])
+def test_equal_repeats_of_few_points_mean_that_there_is_no_noise(kind, points, repeats, rng):
+    X, y = np.arange(points).repeat(repeats)[:, None], rng.normal(size=points).repeat(repeats)
+    assert_close(kind().fit(X, y).predict(X), y, 1e-4)
+
+
+@pytest.mark.parametrize("kind", [GaussianProcessRegression, RelevanceVectorRegression])
+def test_a_far_row_or_a_constant_column_does_not_set_the_length_scale(kind, rng):
+    (X, y), (at, truth) = sample(rng, 100), sample(rng)
+    padded = kind().fit(np.pad(X, [(0, 0), (0, 8)]), y).predict(np.pad(at, [(0, 0), (0, 8)]))
+    assert_close(padded, kind().fit(X, y).predict(at), 1e-3)
+    X[0] = 1e6
+    assert kind().fit(X, y).score(at, truth) > 0.9
+
+
+@pytest.mark.parametrize("kind", [BayesianRegression, SplineTransformer])
+@pytest.mark.parametrize(
+    ("column", "cause"), [(pd.date_range("2020", periods=3), "dates"), (list("123"), "text")]
+)
+def test_a_frames_unfit_column_is_named(kind, column, cause):
+    with pytest.raises(TypeError, match=f"column 'b' of X.*holds {cause}"):
+        kind().fit(pd.DataFrame({"a": [0.0, 1, 2], "b": column}), [0, 1, 2])
+
+
+def test_a_refit_on_an_array_forgets_the_frame(rng):
+    X, y = sample(rng)
+    model = BayesianRegression().fit(pd.DataFrame(X, columns=["a", "b"]), y)
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(X)
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
 @pytest.mark.parametrize("kind", REGRESSORS)

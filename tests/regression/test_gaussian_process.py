@@ -114,6 +114,13 @@ def test_it_finds_detail_that_a_few_rows_take_for_noise(rng):
     assert np.std(model.predict(X) - f) < 0.12
 
 
+@pytest.mark.parametrize("noise", [None, 0.04])
+def test_a_linear_kernel_finds_a_slope_far_from_the_origin(noise, rng):
+    X = 1000 + rng.random((150, 2))
+    model = GaussianProcessRegression(Linear(), noise).fit(X, X[:, 0] + 0.2 * rng.normal(size=150))
+    assert np.std(model.predict(X) - X[:, 0]) < 0.06
+
+
 def test_it_ignores_useless_features(rng):
     X, y = wavy(rng, n=120, features=4)
     scales = GaussianProcessRegression().fit(X, y).kernel_.length_scale

@@ -23,10 +23,12 @@ def test_the_training_error_never_rises(rng):
     np.testing.assert_allclose(model.training_errors_[-1], errors, atol=1e-12)
 
 
-def test_without_layers_it_is_least_squares(rng):
-    X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
-    design = np.c_[np.ones(30), X]
-    assert_close(ProjectionNetwork(0).fit(X, y).predict(X), design @ np.linalg.lstsq(design, y)[0])
+@pytest.mark.parametrize(("depth", "rows"), [(0, 30), (4, 10)])
+def test_without_layers_or_rows_to_spare_it_is_least_squares(depth, rows, rng):
+    X, y = rng.normal(size=(rows, 3)), rng.normal(size=rows)
+    design = np.c_[np.ones(rows), X]
+    expected = design @ np.linalg.lstsq(design, y)[0]
+    assert_close(ProjectionNetwork(depth).fit(X, y).predict(X), expected)
 
 
 def test_each_result_is_an_orthogonal_projection(rng):

@@ -133,6 +133,15 @@ def test_the_default_width_follows_the_data(rng):
     assert np.std(model.predict(X) - f) < 0.05
 
 
+def test_the_default_width_does_not_interpolate_noise_in_many_dimensions(rng):
+    noises = []
+    for _ in range(10):
+        X = rng.uniform(-2, 2, (40, 10))
+        model = RelevanceVectorRegression().fit(X, X[:, 0] + 0.5 * rng.normal(size=40))
+        noises.append(model.noise_variance_**0.5)
+    assert min(noises) > 0.15
+
+
 @pytest.mark.parametrize("kernel", [None, RBF(2.0), Linear()])
 def test_when_no_relevance_vector_survives_it_predicts_the_level(kernel):
     X, y = np.arange(8.0)[:, None], 3 + 0.1 * (-1.0) ** np.arange(8)
