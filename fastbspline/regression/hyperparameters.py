@@ -24,6 +24,9 @@ _REACHES = (2.0, 0.5, 0.1, 0.02)
 _ROWS_TO_EXPLORE, _GROWTH = 128, 3.5
 # A climb that comes this near a summit, in each log hyperparameter, would end on it.
 _SAME_HILL = 0.5
+# Under a fine kernel each row is correlated with about so many, itself included.
+_FEWEST_NEAR, _MOST_NEAR = 1.5, 7.5
+_NEARBY = math.log(4)
 
 
 class Tuned(NamedTuple):
@@ -117,16 +120,34 @@ def tune(
     starts = [np.append(step, [level] * y.shape[1]) for step in np.unique(steps.round(9), axis=0)]
     for rows in _stages(len(X)):
         surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
-        chosen = [_best_start(surface, climbs[0].point, starts)] if climbs else starts
-        climbs = []
-        for start in chosen:
-            climbs.append(_climb(surface, start, climbs, max_iter, advance, rows == len(X)))
-        climbs.sort(key=lambda climb: -round(climb.log_evidence, 6))
+        carried = climbs[0].point if climbs else None
+        climbs = _summits(surface, carried, starts, max_iter, advance, rows == len(X))
     best = climbs[0]
     fit, kernel = surface.at(best.point), surface.split(best.point)[0]
     noise = fit.noise * unit**2
     amplitude = fit.gain * noise / mean_variance(kernel, X)
     return Tuned(kernel, amplitude, noise, best.iterations, best.converged)
+
+
+def _summits(
+    surface: _Surface,
+    carried: Floats | None,
+    starts: list[Floats],
+    max_iter: int,
+    advance: Advance,
+    final: bool,
+) -> list[_Climb]:
+    """The climbs on one set of rows, the highest first. `carried` is the best on fewer rows."""
+    is_fine, climbs = np.array([_is_fine(surface, start) for start in starts]), list[_Climb]()
+    coarse = np.array(starts)[~is_fine]
+    for start in coarse if carried is None else [_best_start(surface, carried, starts)]:
+        climbs.append(_climb(surface, start, climbs, max_iter, advance, final))
+    for start in np.array(starts)[is_fine]:
+        # A long step would leave a summit of fine detail for the slope of a trend.
+        near = _climb(surface, start, climbs, max_iter, advance, False, _NEARBY)
+        if all(near.log_evidence > climb.log_evidence for climb in climbs):
+            climbs.append(_climb(surface, near.point, [], max_iter, advance, final))
+    return sorted(climbs, key=lambda climb: -round(climb.log_evidence, 6))
 
 
 def _first_level(kernel: Kernel, X: Floats, is_gain: bool) -> float:
@@ -150,6 +171,14 @@ def _best_start(surface: _Surface, carried: Floats, starts: list[Floats]) -> Flo
     return max([carried, *starts], key=lambda point: surface.at(point).log_evidence)
 
 
+def _is_fine(surface: _Surface, start: Floats) -> bool:
+    """Whether that start's kernel is about the narrowest that these rows can tell from noise."""
+    if len(surface.X) > _GROWTH * _ROWS_TO_EXPLORE:
+        return False
+    matrix = surface.split(start)[0]._matrix(surface.X, surface.X)
+    return bool(_FEWEST_NEAR * matrix.trace() < matrix.sum() < _MOST_NEAR * matrix.trace())
+
+
 def _distance(a: Floats, b: Floats) -> float:
     """Beyond a point a hyperparameter is as good as infinite, however far it has gone."""
     return float(np.abs(np.minimum(a, _FARTHEST_CARRIED) - np.minimum(b, _FARTHEST_CARRIED)).max())
@@ -162,6 +191,7 @@ def _climb(
     max_iter: int,
     advance: Advance,
     final: bool,
+    radius: float = math.inf,
 ) -> _Climb:
     rows, outputs = surface.y.shape
     # In these units the curvature is near 1, which is what the first step assumes.
@@ -181,12 +211,13 @@ def _climb(
     limits = np.append(
         np.full(len(start) - outputs, _FARTHEST), np.full(outputs, math.log(_GREATEST_GAIN))
     )
+    box = start + np.outer([-1, 1], [radius] * (len(start) - outputs) + [math.inf] * outputs)
     result = minimize(
         loss,
         start * stretch,
         jac=True,
         method="L-BFGS-B",
-        bounds=Bounds(-limits * stretch, limits * stretch),
+        bounds=Bounds(*box.clip(-limits, limits) * stretch),
         callback=stop_on_a_known_hill,
         options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
     )

@@ -121,6 +121,13 @@ def test_a_linear_kernel_finds_a_slope_far_from_the_origin(noise, rng):
     assert np.std(model.predict(X) - X[:, 0]) < 0.06
 
 
+def test_it_finds_a_season_beside_a_strong_trend(rng):
+    t = np.linspace(0, 44, 440)
+    f = 1.3 * t + 3 * np.sin(2 * np.pi * t)
+    model = GaussianProcessRegression().fit(t[:, None], f + 0.5 * rng.normal(size=440))
+    assert np.std(model.predict(t[:, None]) - f) < 0.5
+
+
 def test_it_ignores_useless_features(rng):
     X, y = wavy(rng, n=120, features=4)
     scales = GaussianProcessRegression().fit(X, y).kernel_.length_scale
