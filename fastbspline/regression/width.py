@@ -24,26 +24,28 @@ def rbf_of_best_width(X: Floats, y: Floats) -> RBF:
     if targets.size == 0:
         return usual
 
+    # Evidence grows with the rows, so on a share of them the charges shrink by that share.
+    share = len(some) / len(X)
+
+    def score(matrix: Floats) -> float:
+        spectrum = dual_spectrum(matrix, targets, intercept=True)[0]
+        variances = fit_variances(spectrum, None, None)
+        degrees = np.sum(1 - spectrum.shrinkage(variances.gain))
+        return float(variances.log_evidence.sum() - share * _CHARGE_A_DEGREE * degrees)
+
     def kernel(reach: float) -> RBF:
         return RBF(reach * usual._scales)
 
-    scores = {_FIRST: _score(kernel(_FIRST)._matrix(points, points), targets)}
+    scores = {_FIRST: score(kernel(_FIRST)._matrix(points, points))}
     for reach in _NARROWER:
         matrix = kernel(reach)._matrix(points, points)
         # Where a row has less than one neighbour, a bump on it is the same as its noise.
         if matrix.sum() < 2 * len(matrix):
             break
-        scores[reach] = _score(matrix, targets)
+        scores[reach] = score(matrix)
         if scores[reach] < max(scores.values()) - _HOPELESS:
             break
     if scores[_FIRST] > max(scores.values()) - _HOPELESS:
-        scores[_WIDER] = _score(kernel(_WIDER)._matrix(points, points), targets)
+        scores[_WIDER] = score(kernel(_WIDER)._matrix(points, points))
     enough = max(scores.values()) - _AS_GOOD
-    return kernel(next(reach for reach, score in scores.items() if score > enough))
-
-
-def _score(matrix: Floats, y: Floats) -> float:
-    spectrum = dual_spectrum(matrix, y, intercept=True)[0]
-    variances = fit_variances(spectrum, None, None)
-    degrees = np.sum(1 - spectrum.shrinkage(variances.gain))
-    return float(variances.log_evidence.sum() - _CHARGE_A_DEGREE * degrees)
+    return kernel(next(reach for reach in scores if scores[reach] > enough))

@@ -133,6 +133,13 @@ def test_the_default_width_follows_the_data(rng):
     assert np.std(model.predict(X) - f) < 0.05
 
 
+def test_the_default_width_suits_all_the_rows_and_not_just_a_sample(rng):
+    X = rng.uniform(-2, 2, (1500, 4))
+    f = np.sin(2 * X[:, 0]) + X[:, 1] * np.cos(X[:, 2]) + 0.3 * X[:, 3] ** 2
+    model = RelevanceVectorRegression().fit(X, f + 0.1 * rng.normal(size=1500))
+    assert np.std(model.predict(X) - f) < 0.08
+
+
 def test_the_default_width_does_not_interpolate_noise_in_many_dimensions(rng):
     noises = []
     for _ in range(10):
