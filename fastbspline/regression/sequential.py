@@ -166,6 +166,8 @@ class _Search:
                 best = _Summit(score, self.v.copy(), self.gains, True)
                 if stalled:
                     return best
+                # Short rounds are dear, and rounding errors come only in patches.
+                longest = min(2 * longest, self._max_iter)
             finished, taken = self.step(charges, allowed)
             if taken == 0:
                 return best._replace(converged=finished)
