@@ -53,15 +53,16 @@ class SmootherUncertainty:
         whole = at(self.lam)
         if len(ties.sites) == len(self.sites) and not needs_slopes:
             return whole
-        variances = whole - at(LEAST_LAM) * (LEAST_LAM / self.lam)
+        variances: Floats = whole - at(LEAST_LAM) * (LEAST_LAM / self.lam)
         cancelled = variances < _CANCELLED * whole
-        variances = variances / self._span**nu / self._span**nu
+        if nu:
+            variances = variances / self._span / self._span
         if cancelled.any():
             variances[cancelled] = self._banded.variances(points[cancelled], nu)
         return variances
 
     def coef_variances(self) -> Floats:
-        return self._banded.variances_of(self._natural._in_splines)
+        return self._banded.variances_of(self._natural._in_splines())
 
     def spreader(self, points: Floats, weights: Floats) -> Callable[[Floats], Floats]:
         ties = Ties.of(points)

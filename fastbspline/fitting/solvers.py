@@ -49,10 +49,10 @@ def solve_triangle(
 
 def _by_substitution(basis: Basis, triangle: Triangle, solver: Solver) -> Estimate:
     """A fit of full rank with no options, which is most small fits and must start fast."""
-    frame, triangle = frame_of(basis, triangle, False)
+    frame, triangle = frame_of(basis, triangle, orthonormal=False)
     if frame.constant is None:
         triangle = triangle.in_units(triangle.units.unshifted())
-    solution = triangle.targets[:-1, :-1].copy()
+    solution = triangle.targets[:-1].copy()
     substitute(triangle.r, solution)
     coef = _in_units_of_y(frame, triangle.units, solution, frame.constant)
     used = "svd" if solver == "svd" else triangle.solver
@@ -64,11 +64,7 @@ def _by_substitution(basis: Basis, triangle: Triangle, solver: Solver) -> Estima
 
 def _in_units_of_y(frame: Frame, units: Units, solution: Floats, level: Floats | None) -> Numbers:
     """The coefficients. `level` is what takes up the shift of y."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        unknowns = solution * units.levels[1]
-        if level is not None:
-            unknowns += level[:, None] * units.levels[0]
-        return units.as_values(frame.coefficients(unknowns))
+    return units.as_values(frame.coefficients(units.restored(solution, level)))
 
 
 def _open_direction(basis: Basis, r: Floats, triangle: Triangle, solver: Solver) -> Floats | None:
@@ -114,11 +110,11 @@ class _Problem:
             several = f", or one for each of {len(roots)} terms or axes" * (len(roots) > 1)
             raise ValueError(f"lam must be one number{several}, but has {len(lam)}.")
         with np.errstate(divide="ignore"):
-            return np.log(lam) + self._log_units()
+            return np.asarray(np.log(lam) + self._log_units())
 
     def _log_units(self) -> Floats:
-        own = np.array([root.log_unit for root in self.penalty.roots])
-        return own - math.log(self.given.units.weight)
+        weight = math.log(self.given.units.weight)
+        return np.array([root.log_unit - weight for root in self.penalty.roots])
 
     def _constant_is_free(self) -> bool:
         constant = self.frame.constant
@@ -157,7 +153,7 @@ class _Problem:
             return self.system.solve(np.exp(logs), "qr")
 
     def _is_determined_by_even_weights(self) -> bool:
-        """Very uneven weights inflate the condition number, but change neither rank nor accuracy."""
+        """Very uneven weights inflate the condition number, but cost neither rank nor digits."""
         rows = self.rows
         if rows is None or rows.weights is None or rows.weights.min() == rows.weights.max():
             return False
@@ -184,8 +180,8 @@ class _Problem:
         if self.fixed_logs is not None:
             # Further out nothing changes, but that the rounding of a root gains weight.
             logs = self.fixed_logs.clip(low - 20 * BEYOND, high + BEYOND)
-            lam = np.broadcast_to(0.0 if smoothness.lam is None else smoothness.lam, logs.shape)
-            return np.where(self.fixed_logs == -np.inf, -np.inf, logs), lam.copy()
+            lam = np.full(len(logs), 0.0 if smoothness.lam is None else smoothness.lam)
+            return np.where(self.fixed_logs == -np.inf, -np.inf, logs), lam
         if smoothness.df is not None:
             logs = match_edf(self.family, smoothness.df)
         else:

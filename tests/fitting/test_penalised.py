@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.linalg
-from cases import assert_close, seeds
+from cases import EPS, assert_close, seeds
 from dense_fits import dense_gram, design, difference_penalty, reml_score, solve_densely
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -23,6 +23,7 @@ BASES = {
     "bumps": BUMPS,
     "uneven": fb.BSplineBasis(np.pad([0, 0.1, 0.15, 0.5, 0.5, 0.8, 1], 4, mode="edge"), 4),
     "natural": fb.NaturalBasis([0.1, 0.2, 0.4, 0.5, 0.7, 0.9]),
+    "large natural": fb.NaturalBasis([0, 1e-3, 0.2, 0.3, 0.4, 0.4, 0.5, 0.6, 0.7, 0.9, 0.9, 1]),
     "small natural": fb.NaturalBasis([0.1, 0.4, 0.9]),
     "legendre": LegendreBasis(6, (0, 1)),
     "fourier": FourierBasis(3, (0, 1)),
@@ -75,6 +76,14 @@ def test_reports_match_the_dense_formulas(name, penalty, order, matrix, rng):
         assert_close(r.coef, dense.coef, 1e-9)
         assert_close(r.coef_std, dense.std(np.eye(basis.size)), 1e-9)
         assert (r.lam, r.intercept, r.rank) == (lam, 0, basis.size)
+
+
+@each_penalty
+def test_the_sparse_penalties_of_large_bases(name, penalty, order, matrix, rng, monkeypatch):
+    monkeypatch.setattr("fastbspline.fitting.penalties._MOST_DENSE", 0)
+    (x, y), lam = noisy(rng), None if penalty is None else 3 / np.abs(matrix).max()
+    r = fb.fit(x, y, BASES[name], penalty=penalty, order=order, lam=lam)
+    assert_close(r.coef, solve_densely(design(BASES[name], x), y, (lam or 0) * matrix).coef, 1e-9)
 
 
 @each_penalty
@@ -156,7 +165,7 @@ def test_lam_is_the_best_on_a_fine_grid(name, penalty, rank, method, intercept, 
 def test_the_deeper_of_two_valleys_is_found():
     x, basis = np.linspace(0, 1, 300), fb.BSplineBasis(np.arange(-3, 84) / 80, 3)
     noise, found = np.random.default_rng(1).normal(size=300), []
-    for ripple in (0.45, 0.8):
+    for ripple in (0.8, 1.1):
         y = 3 * np.sin(5 * x) + ripple * np.sin(100 * x) + noise
         fits = [
             fb.fit(x, y, basis, penalty="difference", lam=lam)
@@ -217,7 +226,7 @@ def test_a_huge_lam_gives_the_regression_line(penalty, size, rng):
     check_report(r, dense, matrix[:7], np.tile([0, 1], (7, 1)), points, 1e-7)
 
 
-@pytest.mark.parametrize("lam", [1e-8, 1e-14, 1e-30])
+@pytest.mark.parametrize("lam", [1e-8, 1e-14, 1e-22, 1e-30])
 def test_a_tiny_lam_interpolates_the_means_at_ties(lam, rng):
     x = np.repeat(np.arange(12) / 11, 3)
     y, basis = rng.normal(size=36), fb.BSplineBasis(np.arange(-3, 44) / 40, 3)
@@ -226,7 +235,8 @@ def test_a_tiny_lam_interpolates_the_means_at_ties(lam, rng):
     expected = np.linalg.solve(system, np.r_[np.zeros(43), y.reshape(12, 3).mean(axis=1)])[:43]
     assert_close(r.coef, expected, 1e-7)
     assert_close(r.edf, 12, 1e-7)
-    assert_close(r.leverage, np.full(36, 1 / 3), 1e-7)
+    # A leverage holds the square of its row's rounding over lam.
+    assert_close(r.leverage, np.full(36, 1 / 3), 1e-7 + EPS**2 / lam)
 
 
 def test_a_penalty_bridges_a_gap():

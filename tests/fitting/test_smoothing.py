@@ -94,10 +94,11 @@ def test_a_million_random_points(rng):
     x = rng.random(10**6)
     y = np.sin(9 * x) + rng.normal(size=len(x))
     r = fb.smooth(x, y)
-    # With so few degrees of freedom, 400 knots hold the same function.
-    small = fb.fit(
-        x, y, fb.NaturalBasis(np.linspace(x.min(), x.max(), 400)), penalty="derivative", lam=r.lam
-    )
+    # With so few degrees of freedom, fewer knots hold the same function. The variance of an end
+    # slope converges only as the spacing there, so they crowd toward the ends.
+    shares = np.sin(np.pi / 2 * np.sin(np.linspace(0, np.pi / 2, 2000)) ** 2) ** 2
+    knots = np.unique(x.min() + np.ptp(x) * shares.round(6))
+    small = fb.fit(x, y, fb.NaturalBasis(knots), penalty="derivative", lam=r.lam)
     points = np.linspace(-0.2, 1.2, 50)
     assert_close(r.predict(points, return_std=True), small.predict(points, return_std=True), 1e-5)
     assert_close(r.leverage.sum(), r.edf, 1e-10)
@@ -112,6 +113,19 @@ def test_ties_and_lines(lam):
     x = np.linspace(0, 1, 30)
     assert_close(fb.smooth(x, 3 * x + 1, lam=lam).fitted, 3 * x + 1, 1e-13)
     assert_close(fb.smooth([1, 0], [5, 3], lam=lam)(points), 3 + 2 * points)
+
+
+def test_gcv_interpolates_only_what_is_free_of_noise(rng):
+    """On random x, the limit of GCV at lam = 0 is below its valley in about one draw of ten."""
+    by_chance = 0
+    for x in rng.random((40, 100)):
+        y = np.sin(6 * x) + 0.3 * rng.normal(size=100)
+        r = fb.smooth(x, y, lam="gcv")
+        assert r.edf < 40
+        assert r.gcv <= min(fb.smooth(x, y, lam=r.lam * step).gcv for step in (0.99, 1.01))
+        by_chance += fb.smooth(x, y, df=99.9).gcv < r.gcv
+    assert by_chance > 0
+    assert fb.smooth(x, np.sin(60 * x), lam="gcv").edf > 80
 
 
 def test_a_near_tie():
