@@ -41,7 +41,7 @@ def scijit(x, y, points):
 
 add("in @njit, one point a call, random knots", 15, in_numba, {"scijit": scijit})
 add("in @njit, 30 log knots", 1, in_numba, {"scijit": scijit}, spacing="log", knots=30)
-add("in @njit, 100,000 random knots", 1, in_numba, {"scijit": scijit}, knots=100_000)
+add("in @njit, 3,000 random knots", 1, in_numba, {"scijit": scijit}, knots=3000)
 
 
 @numba.njit
@@ -167,9 +167,9 @@ def table_in_c(rng, nodes, ndim):
     return race
 
 
-add("from C, one point a call, random knots", 10, in_c, {"GSL": gsl})
-add("from C, table 128^2", 1, table_in_c, EVEN, nodes=128, ndim=2)
-add("from C, table 48^3", 1, table_in_c, EVEN, nodes=48, ndim=3)
+add("exported, one point a call, random knots", 10, in_c, {"GSL": gsl})
+add("exported, table 128^2", 1, table_in_c, EVEN, nodes=128, ndim=2)
+add("exported, table 48^3", 1, table_in_c, EVEN, nodes=48, ndim=3)
 
 
 def inverse(rng, n):
