@@ -1,6 +1,8 @@
 """The Gaussian posterior that every probabilistic estimator predicts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -10,6 +12,8 @@ from fastbspline.runtime.compile import Floats
 
 #: One row a point: a dense or a sparse matrix.
 Features = Any
+
+_FAR = 100.0
 
 
 class Spread(Protocol):
@@ -55,7 +59,7 @@ class Posterior:
     @classmethod
     def along(
         cls,
-        axes: Floats,
+        to_coef: Callable[[Floats], Floats],
         loadings: Floats,
         targets: Floats,
         ones: Floats | None,
@@ -65,13 +69,13 @@ class Posterior:
     ) -> Self:
         """Condition on independent data, of which coordinate k informs `coef` along axis k.
 
-        Coordinates beyond the axes are noise alone.
+        `to_coef` sums those axes. Coordinates beyond the `loadings` are noise alone.
         """
         offset, weight, rest = remove_offset(targets, ones, shrinkage)
-        rank = axes.shape[1]
+        rank = len(loadings)
         response = loadings * variances.gain * shrinkage[:rank]
-        coef = axes @ (response * rest[:rank])
-        offset_coef = np.zeros_like(coef) if ones is None else axes @ (response * ones[:rank, None])
+        coef = to_coef(response * rest[:rank])
+        offset_coef = np.zeros_like(coef) if ones is None else to_coef(response * ones[:rank, None])
         return cls(coef, offset, spread, offset_coef, variances.noise / weight, variances)
 
     @classmethod
@@ -87,23 +91,30 @@ class Posterior:
         spread = AxisSpread(axes, prior * shrinkage[:rank], None if flat else prior)
         loadings = np.sqrt(spectrum.eigenvalues[:rank, None])
         return cls.along(
-            axes, loadings, spectrum.targets, spectrum.ones, shrinkage, variances, spread
+            axes.__matmul__, loadings, spectrum.targets, spectrum.ones, shrinkage, variances, spread
         )
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """The coefficients of the features as they come."""
         return self.coef if self.unit is None else self.coef / self.unit[:, None]
 
-    @property
+    @cached_property
     def intercept(self) -> Floats:
         """The constant that goes with `weights`."""
         return self.offset if self.centre is None else self.offset - self.centre @ self.weights
 
+    @cached_property
+    def _intercept_cancels(self) -> bool:
+        """Whether features lie so far from zero that only centring them keeps the digits."""
+        if self.centre is None:
+            return False
+        terms = np.abs(self.centre) @ np.abs(self.weights)
+        return bool((terms > _FAR * (np.abs(self.offset) + np.sqrt(self.variances.noise))).any())
+
     def mean(self, features: Features) -> Floats:
         """Shape (points, outputs)."""
-        if self.centre is not None and isinstance(features, np.ndarray):
-            # Centring first keeps the digits of features that lie far from zero.
+        if self._intercept_cancels and isinstance(features, np.ndarray):
             return np.asarray((features - self.centre) @ self.weights + self.offset)
         return np.asarray(features @ self.weights + self.intercept)
 
