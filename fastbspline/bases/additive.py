@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.additive_gram import Factor, gram_of_factors
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, as_integers
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_integer, as_numbers
+from fastbspline.splines.arrays import Numbers, as_numbers
 
 if TYPE_CHECKING:
     import scipy.sparse
@@ -115,7 +115,7 @@ class AdditiveBasis(Basis):
         return points.take(self._columns[term], axis=-1)
 
     def _orders(self, nu: Any) -> Any:
-        orders = np.array([as_integer(order, "nu") for order in np.ravel(0 if nu is None else nu)])
+        orders = np.array(as_integers(nu, "nu"))
         if len(orders) != self._ndim and (np.ndim(nu) or orders.any()):
             raise ValueError(f"nu must give one order for each of {self._ndim} columns, not {nu}.")
         return np.broadcast_to(orders, self._ndim)
@@ -199,11 +199,11 @@ def _checked_columns(bases: Sequence[Basis], given: Sequence[Column] | None) -> 
     if given is None:
         ends = np.cumsum([0, *counts]).tolist()
         given = [tuple(own) for own in map(range, ends[:-1], ends[1:])]
-    if not hasattr(given, "__len__") or len(given) != len(bases):
+    if not np.iterable(given) or len(given := list(given)) != len(bases):
         raise ValueError(f"columns needs an entry for each of {len(bases)} terms, but is {given}.")
     columns: list[Column] = []
     for term, (basis, count, entry) in enumerate(zip(bases, counts, given, strict=True)):
-        own = tuple(as_integer(column, "a column") for column in np.ravel(entry))
+        own = () if entry is None else tuple(as_integers(entry, "a column"))
         if len(set(own)) != count or len(own) != count:
             raise ValueError(f"term {term} reads {count} distinct column(s), but is given {entry}.")
         columns.append(own if np.ndim(basis.domain) == 2 else own[0])

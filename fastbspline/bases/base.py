@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.plotting import draw_functions
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, require_finite
 
 
 class Basis(ABC):
@@ -59,3 +60,12 @@ class Basis(ABC):
             )
         require_finite(c, "coef")
         return c
+
+
+def as_integers(values: Any, name: str) -> list[int]:
+    """One integer or a sequence of them, none negative, as a list. None is 0."""
+    if values is None:
+        return [0]
+    values = values.tolist() if isinstance(values, np.ndarray) else values
+    several = isinstance(values, list | tuple | range)
+    return [as_integer(value, name) for value in (values if several else [values])]

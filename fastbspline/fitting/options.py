@@ -53,8 +53,7 @@ def checked_options(
     _require_one_of(solver, "solver", _SOLVERS)
     if constraint is not None:
         _require_one_of(constraint, "constraint", _CONSTRAINTS)
-    if not isinstance(intercept, bool | np.bool_):
-        raise TypeError(f"intercept must be True or False, but is {intercept!r}.")
+    require_flag(intercept, "intercept")
     if penalty is not None:
         _require_one_of(penalty, "penalty", _KINDS)
         return Options(intercept, penalty, order, checked_smoothness(lam, df), constraint, solver)
@@ -82,6 +81,11 @@ def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
     if values.ndim > 1 or not ((values >= 0) & (values < np.inf)).all():
         raise ValueError(f"lam must be finite and not negative, in one dimension, but is {lam!r}.")
     return Smoothness(values.ravel())
+
+
+def require_flag(value: object, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, but is {value!r}.")
 
 
 def _require_one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:

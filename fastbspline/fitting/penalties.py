@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fastbspline.bases.additive import AdditiveBasis
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, as_integers
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.bases.natural import NaturalBasis
@@ -23,6 +23,8 @@ Matrix = Any  # a CSR array, or an ndarray
 
 # Up to this many columns, a dense root is quicker to make and to use than a sparse one.
 _MOST_DENSE = 64
+# The range of lam grows as size^(2 order), and must stay within float64.
+_MOST_ORDER = 16
 
 
 class Root(NamedTuple):
@@ -65,7 +67,7 @@ def penalty_of(basis: Basis, kind: Kind, order: Order) -> Penalty:
 
 
 def _orders(order: Order, count: int, what: str) -> list[int]:
-    orders = [as_integer(one, "order") for one in np.ravel(order)]
+    orders = [] if order is None else as_integers(order, "order")
     if len(orders) not in (1, count):
         raise ValueError(
             f"order must be one number, or one for each {what} ({count}), not {order}."
@@ -124,6 +126,10 @@ def _root(basis: Basis, kind: Kind, order: int, flat_ends: bool = False) -> Root
         ones = np.ones((basis.size, 1))
         identity = _as_matrix(ones, _windows(ones), basis.size)
         return Root(identity, 0.0, basis.size, math.log(basis.size))
+    if order > _MOST_ORDER:
+        raise ValueError(
+            f"order must be at most {_MOST_ORDER}, but is {order}. The usual one is 2."
+        )
     if isinstance(basis, NaturalBasis):
         root = _root(basis._splines, kind, order, flat_ends=True)
         rank = min(root.rank, basis.size - min(order, 2))

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.additive import AdditiveBasis
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, as_integers
 from fastbspline.fitting import report
 from fastbspline.fitting.covariance import Covariance, Uncertainty
 from fastbspline.fitting.estimate import Estimate
+from fastbspline.fitting.options import require_flag
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.terms import Term, function_of, predict
 from fastbspline.runtime.compile import Floats
@@ -49,7 +50,9 @@ class Fit:
 
         With `noise`, that is the standard deviation of a new observation of weight 1.
         """
-        if noise and (np.any(nu) or not return_std):
+        require_flag(return_std, "return_std")
+        require_flag(noise, "noise")
+        if noise and (any(as_integers(nu, "nu")) or not return_std):
             raise ValueError("noise=True needs return_std=True and nu=0: it is about new values.")
         extra = 1.0 if noise else 0.0
 

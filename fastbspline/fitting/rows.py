@@ -69,7 +69,7 @@ def require_some(rows: Rows) -> Rows:
 
 def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy: NanPolicy) -> Rows:
     """Take over the points x, and copy the rest."""
-    if nan_policy not in ("raise", "omit"):
+    if not isinstance(nan_policy, str) or nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy must be "raise" or "omit", but is {nan_policy!r}.')
     columns = {"x": x, "y": as_numbers(y, "y", allow_complex=True, copy=True)}
     if weights is not None:

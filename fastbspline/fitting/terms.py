@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, as_integers
 from fastbspline.bases.local import LocalBasis
+from fastbspline.fitting.options import require_flag
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
 
@@ -30,7 +31,9 @@ class Shifted:
 
     def __call__(self, x: ArrayLike, nu: Any = 0) -> Any:
         """The sum, or its derivative nu."""
-        return self._function(x, nu) if np.any(nu) else self._function(x) + self._constant
+        if any(as_integers(nu, "nu")):
+            return self._function(x, nu)
+        return self._function(x) + self._constant
 
     def __reduce__(self) -> tuple[object, ...]:
         return Shifted, (self._function, self._constant)
@@ -53,7 +56,7 @@ def predict(
     function: Any, value_shape: tuple[int, ...], x: ArrayLike, nu: Any, spread: Spread | None
 ) -> Any:
     """The function's derivative nu at x and, given a spread, its standard error."""
-    mean = function(x, nu) if np.any(nu) else function(x)
+    mean = function(x, nu) if any(as_integers(nu, "nu")) else function(x)
     if spread is None:
         return mean
     x, shape = as_numbers(x, "x"), np.shape(mean)
@@ -108,6 +111,7 @@ class Term:
 
     def predict(self, x: ArrayLike, nu: Any = 0, *, return_std: bool = False) -> Any:
         """The term or its derivative nu at x, and with `return_std` its standard error too."""
+        require_flag(return_std, "return_std")
         spread = self._spread if return_std else None
         return predict(self._function, self._value_shape, x, nu, spread)
 

@@ -304,6 +304,7 @@ def test_omitted_rows_and_pickles(rng):
         ({"penalty": "difference", "df": 1.5}, "from 2 to 12 degrees"),
         ({"penalty": "difference", "df": 12.5}, "out of reach"),
         ({"penalty": "difference", "order": -1}, "order must be 0 or more"),
+        ({"penalty": "difference", "order": 17}, "order must be at most 16"),
         ({"penalty": "derivative", "order": 4}, "degree 3 is zero"),
         ({"penalty": "difference", "basis": BASES["radial"]}, "needs a spline basis"),
         ({"penalty": "difference", "x": np.full(120, 0.5)}, "penalty does not settle"),
