@@ -1,0 +1,190 @@
+"""`scipy.interpolate.make_interp_spline`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dgbsv
+
+from fastbspline.bases.bspline import BSplineBasis
+from fastbspline.fitting.end_conditions import _one_end
+from fastbspline.fitting.interpolation import interpolate
+from fastbspline.fitting.sites import sorted_sites
+from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.memory import require_memory
+from fastbspline.scipy.bspline import BSpline
+from fastbspline.scipy.conventions import axis_first
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, require_finite
+from fastbspline.splines.knots import Knots
+
+# In SciPy each name is one condition, whatever the degree.
+_NAMED = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)]}
+# Coefficients this much larger than the data leave the spline hardly a digit.
+_MOST_GROWTH = 1e13
+
+
+def make_interp_spline(
+    x: ArrayLike,
+    y: ArrayLike,
+    k: int = 3,
+    t: ArrayLike | None = None,
+    bc_type: Any = None,
+    axis: int = 0,
+    check_finite: bool = True,
+) -> BSpline:
+    """The spline of degree k through the points (x, y).
+
+    Parameters
+    ----------
+    x : array_like, shape (n,)
+        Distinct sites.
+    y : array_like, with n entries along `axis`
+        Real or complex values.
+    k : int
+        The degree.
+    t : array_like, optional
+        The knots: n + k + 1, and one more for each derivative that `bc_type` fixes.
+    bc_type : str or pair, optional
+        ``"not-a-knot"``, which is the default; ``"periodic"``; ``"clamped"`` (f' = 0);
+        ``"natural"`` (f'' = 0); or for each end None, one of the last two names or a list of
+        ``(order, value)``.
+    axis : int
+        The axis of y that runs over the sites.
+    check_finite : bool
+        Has no effect: NaN and infinity are always refused.
+
+    Examples
+    --------
+    >>> make_interp_spline([0, 1, 2, 3], [0, 1, 8, 27])([1.5, 4]).round(12)
+    array([ 3.375, 64.   ])
+    """
+    sites_first, axis = axis_first(y, axis, "y")
+    bc = _as_bc(bc_type, sites_first.shape[1:])
+    if t is not None:
+        return BSpline._from_parts(*_on_given_knots(x, sites_first, k, t, bc), axis)
+    y = np.moveaxis(sites_first, 0, axis) if axis else sites_first
+    if bc == "periodic":
+        x = as_vector(x, "x")
+        spline = interpolate(x, _closed(x, y, axis), k, bc=bc, axis=axis)
+    else:
+        spline = interpolate(x, y, k, bc=bc, extrapolate=True, axis=axis)
+    return BSpline._from_parts(spline._knots, spline._c, axis)
+
+
+def _as_bc(bc_type: Any, shape: tuple[int, ...]) -> Any:
+    """`bc_type` as `interpolate` takes it, for values of that shape."""
+    if bc_type is None:
+        return "not-a-knot"
+    if isinstance(bc_type, str):
+        if bc_type in ("not-a-knot", "periodic"):
+            return bc_type
+        ends = [bc_type, bc_type] if bc_type in _NAMED else []
+    else:
+        ends = list(bc_type) if np.iterable(bc_type) else []
+    if len(ends) != 2:
+        raise ValueError(
+            'bc_type must be "not-a-knot", "periodic", "natural", "clamped" or a pair of lists of '
+            f"(order, value), one for each end, but is {bc_type!r}."
+        )
+    if ends[0] is None and ends[1] is None:
+        return "not-a-knot"
+    return _as_end(ends[0], shape), _as_end(ends[1], shape)
+
+
+def _as_end(end: Any, shape: tuple[int, ...]) -> Any:
+    """SciPy takes a value of any shape that has the right size."""
+    if isinstance(end, str):
+        return _NAMED.get(end, end)
+    try:
+        size = math.prod(shape)
+        return [(nu, np.reshape(v, shape) if np.size(v) == size else v) for nu, v in end]
+    except (TypeError, ValueError):
+        # None, or something for `interpolate` to refuse.
+        return end
+
+
+def _closed(x: Floats, y: Numbers, axis: int) -> Numbers:
+    """y with its first value in place of its last, if they are as close as SciPy asks."""
+    if not 0 < len(x) == y.shape[axis]:
+        return y
+    first, last = ((slice(None),) * axis + (site,) for site in (x.argmin(), x.argmax()))
+    if (y[first] == y[last]).all():
+        return y
+    y = as_numbers(y, "y", allow_complex=True, copy=True)
+    with np.errstate(invalid="ignore", over="ignore"):
+        close = abs(y[first] - y[last]) < 1e-15 + 1e-5 * abs(y[last])
+    y[last] = np.where(close, y[first], y[last])
+    return y
+
+
+def _on_given_knots(
+    x: ArrayLike, y: Numbers, k: int, t: ArrayLike, bc: Any
+) -> tuple[Knots, Numbers]:
+    if bc == "periodic":
+        raise ValueError('bc_type="periodic" places its own knots, so t must be None.')
+    basis, (x, order) = BSplineBasis(t, k), sorted_sites(x, "x")
+    y, k = as_numbers(y, "y", allow_complex=True), basis.k
+    if not 0 < len(x) == len(y):
+        raise ValueError(f"x has {len(x)} points and y has {len(y)}. They need as many, not 0.")
+    require_finite(y, "y")
+    left, right = ([], []) if bc == "not-a-knot" else (_one_end(bc[0], k), _one_end(bc[1], k))
+    if basis.size != len(x) + len(left) + len(right):
+        raise ValueError(
+            f"{len(x)} points and {len(left) + len(right)} end conditions need "
+            f"{len(x) + len(left) + len(right) + k + 1} knots at degree {k}, but t has "
+            f"{len(basis.t)}."
+        )
+    blocks = [
+        *(_derivative_row(basis, x[:1], *fixed, y.shape[1:]) for fixed in left),
+        (*basis.nonzero(x), y if order is None else y[order]),
+        *(_derivative_row(basis, x[-1:], *fixed, y.shape[1:]) for fixed in right),
+    ]
+    system = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+    return Knots(basis.t, k, "polynomial"), _solve_rows(*system)
+
+
+def _derivative_row(
+    basis: BSplineBasis, x: Floats, nu: int, value: Numbers, shape: tuple[int, ...]
+) -> tuple[Any, Floats, Numbers]:
+    """Scaled like a site's row, so that pivots do not depend on the units of x."""
+    if value.ndim and value.shape != shape:
+        raise ValueError(f"a value in bc has shape {value.shape}, but each site has shape {shape}.")
+    first, row = basis.nonzero(x, nu)
+    scale = abs(row).max()
+    return first, row / scale, np.full((1, *shape), value / scale)
+
+
+def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
+    """Solve the square system whose row i holds `rows[i]` from column `first[i]` on.
+
+    On any knots but our own these windows drift about the diagonal, so LAPACK eliminates.
+    """
+    (size, order), lead = rows.shape, np.arange(len(rows)) - first
+    below, above = int(lead.max()), order - 1 - int(lead.min())
+    if max(below, above) >= order:
+        raise _singular(int(((lead < 0) | (lead >= order)).argmax()))
+    if y.size == 0:
+        return y.copy()
+    depth = 2 * below + above + 1
+    require_memory(size * depth, "interpolation", "Lower the degree.")
+    band, places = np.zeros(size * depth), first * depth + lead + (below + above)
+    for j in range(order):
+        band[j * (depth - 1) :][places] = rows[:, j]
+    given = flat(y).reshape(size, -1)
+    *_, c, failed = dgbsv(below, above, band.reshape(size, depth).T, given, overwrite_ab=True)
+    if failed:
+        raise _singular(failed - 1)
+    if not abs(c).max() / _MOST_GROWTH <= abs(given).max():
+        raise _singular(int(abs(c).max(axis=1).argmax()))
+    c = np.ascontiguousarray(c).view(y.dtype).reshape(y.shape)
+    require_finite(c, "c", "Rescale y.")
+    return c
+
+
+def _singular(function: int) -> np.linalg.LinAlgError:
+    return np.linalg.LinAlgError(
+        f"on these knots the system is singular in float64, near coefficient {function}. Each "
+        "B-spline needs a site or an end condition of its own, well inside its support. Move the "
+        "knots, or leave t out."
+    )
