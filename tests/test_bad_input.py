@@ -117,12 +117,14 @@ MAKERS = {
     "TensorBasis": [BASIS, BASIS],
     "TransformedBasis": [LEGENDRE, np.eye(3), None],
     "TruncatedPowerBasis": [AT, 3, None],
+    "approximate": [np.exp, 0.0, 1.0, {"rtol": 1e-6, "atol": None, "k": 3, "extrapolate": True}],
     "arc_length": [SPLINE, 0.1, AT],
     "chebyshev_nodes": [4, 0.0, 1.0, {"kind": 2}],
     "chord_length": [POINTS],
     "fit": [X, Y, BASIS, {"weights": W, "intercept": False, "solver": "auto", "df": None}],
     "interpolate": [X, Y, 3, {"bc": "not-a-knot", "extrapolate": None, "axis": 0}],
     "interpolate_grid": [(X, X), GRID, 3, {"bc": "natural", "extrapolate": None}],
+    "low_level_callable": [SPLINE, 0],
     "orthonormalize": [LEGENDRE, INNER],
     "project": [np.sin, LEGENDRE, INNER],
     "relu_to_spline": [bases.ReLUBasis(AT, -(AT**2)), AT, 0.5],
@@ -132,7 +134,7 @@ MAKERS = {
 }
 #: Names that take nothing, that only the library constructs, or that tests of their own damage.
 EXEMPT = {"Basis", "DenseBasis", "Fit", "Projection", "QuadratureWarning", "get_num_threads"}
-EXEMPT |= {"load", "save", "show_config"}
+EXEMPT |= {"export_c", "load", "save", "show_config"}
 
 
 def split(arguments):
@@ -183,6 +185,7 @@ METHODS = {name: methods_of_basis(name) for name in MAKERS if name.endswith("Bas
         "from_scipy": [(T, C, 3)],
         "insert_knot": [0.5, 1],
         "integrate": [0.2, AT],
+        "inverse": [AT, AT],
         "solve": [0.5],
         "with_coefficients": [C],
     },
@@ -208,8 +211,9 @@ METHODS = {name: methods_of_basis(name) for name in MAKERS if name.endswith("Bas
         "from_scipy": [TABLE.to_scipy()],
         "hessian": [POINTS],
         "integrate": [0.1, POINTS],
+        "inverse": [AT, POINTS, 1],
         "on_grid": [(AT, AT), None],
-        "value_and_gradient": [POINTS],
+        "value_and_gradient": [POINTS, None],
         "with_coefficients": [np.outer(C, C)],
     },
     "fit": {"__call__": [AT], "predict": [AT, 0, {"return_std": True, "noise": False}]},

@@ -52,9 +52,7 @@ def interpolation_py_gradient(f, axes, values, points):
     # Called from Python, it compiles again on each call.
     @numba.njit
     def call(c, points):
-        return evaluate(grid, c, points, out=None, k=3, diff=orders, extrap_mode="linear")[
-            :, 1:
-        ]
+        return evaluate(grid, c, points, out=None, k=3, diff=orders, extrap_mode="linear")[:, 1:]
 
     return partial(call, c, points)
 

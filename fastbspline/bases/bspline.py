@@ -13,7 +13,14 @@ from fastbspline.kernels.layout import constant_degree
 from fastbspline.runtime.compile import Floats, FloatsOut, IndicesOut
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import as_integer, as_numbers, as_vector, flat, require_finite
+from fastbspline.splines.arrays import (
+    as_flag,
+    as_integer,
+    as_numbers,
+    as_vector,
+    flat,
+    require_finite,
+)
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import (
     Extrapolate,
@@ -57,7 +64,7 @@ class BSplineBasis(LocalBasis):
         self, t: ArrayLike, k: int, extrapolate: Extrapolate = "raise", *, periodic: bool = False
     ) -> None:
         rule = as_rule(extrapolate)
-        self._periodic = bool(periodic)
+        self._periodic = as_flag(periodic, "periodic")
         self._knots = Knots.checked(t, k, "periodic" if periodic else rule)
         if periodic:
             _require_periodic(self._knots)
@@ -74,7 +81,7 @@ class BSplineBasis(LocalBasis):
         periodic: bool = False,
     ) -> Self:
         """`size` functions on equally spaced knots from lo to hi, clamped unless periodic."""
-        k = as_degree(k)
+        k, periodic = as_degree(k), as_flag(periodic, "periodic")
         breaks = np.linspace(*as_interval(lo, hi), _piece_count(size, k, periodic) + 1)
         t = periodic_knots(breaks, k) if periodic else np.pad(breaks, k, mode="edge")
         return cls(t, k, extrapolate, periodic=periodic)
@@ -194,11 +201,16 @@ class BSplineBasis(LocalBasis):
         values = np.zeros((len(first), order, order))
         if nu <= self.k:
             sample_pieces(t, self.k, nu, first, (nodes + 1) / 2, flat(values))
-        values *= np.sqrt(np.outer(t[first + order] - t[first + self.k], weights / 2))[..., None]
         columns = first[:, None] + np.arange(order) - (self.k if knots.rule == "zero" else 0)
-        values *= ((columns >= 0) & (columns < knots.size))[:, None]
         i, j = np.broadcast_arrays(columns[:, :, None] % self.size, columns[:, None] % self.size)
-        products = np.matmul(values.transpose(0, 2, 1), values).ravel()
+        with np.errstate(all="ignore"):
+            values *= np.sqrt(np.outer(t[first + order] - t[first + self.k], weights / 2))[
+                ..., None
+            ]
+            values *= ((columns >= 0) & (columns < knots.size))[:, None]
+            products = np.matmul(values.transpose(0, 2, 1), values).ravel()
+        if not np.isfinite(products).all():
+            raise ValueError(f"the Gram matrix of order {nu} overflows float64. Rescale the knots.")
         return coo_array((products, (i.ravel(), j.ravel())), shape=(self.size, self.size)).tocsr()
 
     @property
@@ -267,7 +279,7 @@ class BSplineBasis(LocalBasis):
 
 
 def as_interval(lo: float, hi: float) -> tuple[float, float]:
-    ends = as_vector([lo, hi], "(lo, hi)")
+    ends = as_vector([as_numbers(lo, "lo"), as_numbers(hi, "hi")], "(lo, hi)")
     require_finite(ends, "(lo, hi)")
     if not ends[0] < ends[1]:
         raise ValueError(f"lo must be less than hi, but they are {lo} and {hi}.")

@@ -1,6 +1,7 @@
 """`BSplineBasis` in compiled code."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from fastbspline.embed import arguments
 from fastbspline.embed.arguments import distrusted
 from fastbspline.embed.calls import Form
 from fastbspline.embed.line import degree, domain
-from fastbspline.embed.native import FLOATS, attach, contents_of
+from fastbspline.embed.native import FLOATS, Traits, attach, contents_of
 from fastbspline.embed.values import contiguous, deliver, floats_of, numbers_in
 from fastbspline.kernels.points import basis_point
 from fastbspline.kernels.primitives import scratch
@@ -32,12 +33,13 @@ def _size(basis: Any) -> int:
     return int(contents_of(basis).size)
 
 
-class BasisTraits(NamedTuple):
+@dataclass(frozen=True)
+class BasisTraits(Traits):
     degree: int
 
-    CLASS = "BSplineBasis"  # type: ignore[misc]
-    METHODS = ("nonzero",)  # type: ignore[misc]
-    ATTRIBUTES = ("domain", "k", "size")  # type: ignore[misc]
+    CLASS = "BSplineBasis"
+    METHODS = ("nonzero",)
+    ATTRIBUTES = ("domain", "k", "size")
 
     def __repr__(self) -> str:
         return f"BSplineBasis(k={self.degree})"

@@ -36,6 +36,7 @@ def low_level_callable(spline: BSpline | NdBSpline, nu: Any = 0) -> Any:
     if kind.traits.values.usual_width != 1:
         raise ValueError("SciPy's callbacks return one real number, but this spline has more.")
     function: Any
+    data: tuple[Any, ...]
     if isinstance(spline, BSpline):
         order = min(as_integer(nu, "nu"), spline.k + 1)
         data = (order, contents.search, contents.t, contents.pieces)

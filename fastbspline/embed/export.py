@@ -170,16 +170,14 @@ class _Export:
         )
 
     def _add_many(self, statement: str) -> None:
-        purpose = (
-            "The spline at n points, which lie one after another in x, as do their values in out."
-        )
+        purpose = "The spline at n points. They lie one after another in x, as do values in out."
         function = Function(f"{self.name}_many", "void", (COUNT, POINTS, OUT), purpose)
         missing = f"fbs_fill_with_nan(out, n * {self.width})"
         self._add_tuned(function, self._if_loaded(statement, missing))
 
     def _add_loader(self) -> None:
         purpose = (
-            f"Reads {self.name}.bin; until then the other functions give NaN. Returns 0, or 1 if the "
+            f"Reads {self.name}.bin; until then the others give NaN. Returns 0, or 1 if the "
             "file cannot be opened, 2 if it is truncated, damaged or another table's, and 3 if "
             "memory runs out. Call it before any thread evaluates."
         )
@@ -209,7 +207,7 @@ class _Export:
             #include "fastbspline.h"
 
             #if FBS_VERSION != {version}
-            #error "fastbspline.h is from another release than {self.name}.c. Export {self.name} again."
+            #error "fastbspline.h is from another release. Export {self.name} again."
             #endif"""
         parts = [f"/* {self.summary} */", textwrap.dedent(preamble), tables, *self.definitions]
         return "\n\n".join(parts) + "\n"

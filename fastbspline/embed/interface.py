@@ -15,8 +15,8 @@ _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case 
     volatile wchar_t while xor xor_eq"""
 # A function or a header of one of these names would replace the C library's own.
 _LIBRARY = """abort abs clock div drem exit fdim finite fmax fmin free index j0 j1 jn linux logb main
-    malloc math printf rand random read remove rename rint round select signal size_t std stddef
-    stdint stdio stdlib string system time tgamma unix write y0 y1 yn EOF FILE NAN NULL"""
+    malloc math printf rand random read remove rename rint round select signal size_t std
+    stddef stdint stdio stdlib string system time tgamma unix write y0 y1 yn EOF FILE NAN NULL"""
 _TAKEN = {*_KEYWORDS.split(), *_LIBRARY.split(), "fastbspline"} | {
     name for name, value in vars(math).items() if callable(value)
 } - {"comb", "degrees", "dist", "factorial", "fsum", "perm", "prod", "radians", "sumprod", "ulp"}
@@ -106,5 +106,6 @@ def fortran_module(name: str, functions: list[Function]) -> str:
     )
     return (
         f"! Interfaces to {name}.c, written by fastbspline.export_c.\n"
-        f"module {name}_module\n  implicit none\n  interface\n{interfaces}  end interface\nend module\n"
+        f"module {name}_module\n  implicit none\n  interface\n"
+        f"{interfaces}  end interface\nend module\n"
     )

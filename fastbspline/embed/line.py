@@ -1,6 +1,7 @@
 """`BSpline` in compiled code."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numba.core.errors import TypingError
 from fastbspline.embed import arguments
 from fastbspline.embed.arguments import distrusted
 from fastbspline.embed.calls import Argument, Form
-from fastbspline.embed.native import FLOATS, attach, contents_of
+from fastbspline.embed.native import FLOATS, Traits, attach, contents_of
 from fastbspline.embed.values import (
     Values,
     contiguous,
@@ -60,14 +61,15 @@ def degree(obj: Any) -> int:
     return read_word(contents_of(obj).search, DEGREE)
 
 
-class LineTraits(NamedTuple):
+@dataclass(frozen=True)
+class LineTraits(Traits):
     degree: int
     values: Values
     axis: int
 
-    CLASS = "BSpline"  # type: ignore[misc]
-    METHODS = ("call", "inverse")  # type: ignore[misc]
-    ATTRIBUTES = ("domain", "k")  # type: ignore[misc]
+    CLASS = "BSpline"
+    METHODS = ("call", "inverse")
+    ATTRIBUTES = ("domain", "k")
 
     def __repr__(self) -> str:
         return f"BSpline(k={self.degree}, {self.values}{f', axis={self.axis}' * (self.axis > 0)})"
@@ -159,7 +161,11 @@ def _forms(k: int, values: Values) -> tuple[Any, Any, Any]:
 
 @functools.cache
 def _inverses(degree: int, has_guess: bool) -> tuple[Any, Any]:
-    invert, start = line_inverter(degree), inlined(lambda guess: guess if has_guess else -np.inf)
+    invert = line_inverter(degree)
+
+    @inlined
+    def start(guess: Any) -> Any:
+        return guess if has_guess else -np.inf
 
     @inlined
     def at_point(spline: Any, y: float, guess: Any) -> float:

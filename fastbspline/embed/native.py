@@ -7,9 +7,10 @@ owners of that memory: the Python object, and what compiled code allocated, if a
 """
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numba.core import cgutils, types
@@ -28,10 +29,16 @@ INDICES = types.Array(types.int32, 1, "C", readonly=True)
 _CONSTANTS: dict[int, object] = {}
 
 
-class Traits(Protocol):
-    """What callers are compiled for. Its public methods choose forms; see `calls`."""
+class Traits(ABC):
+    """What callers are compiled for. Each name below is also a method, as `calls` describes."""
 
-    def contents_type(self) -> types.Type: ...
+    CLASS: ClassVar[str]
+    METHODS: ClassVar[tuple[str, ...]]
+    ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def contents_type(self) -> Any:
+        """The numba type of the contents."""
 
 
 class EmbeddedType(types.Callable):  # type: ignore[misc]
@@ -56,7 +63,7 @@ class EmbeddedType(types.Callable):  # type: ignore[misc]
         return EmbeddedType
 
 
-embedded_type = functools.lru_cache(maxsize=None, typed=True)(EmbeddedType)
+embedded_type = functools.cache(EmbeddedType)
 
 
 class Native(NamedTuple):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,15 @@ from numba.core.errors import TypingError
 from fastbspline.embed import arguments
 from fastbspline.embed.calls import Argument, Form
 from fastbspline.embed.line import LOOP_IN_C, NO_FLOATS, Line, LineTraits
-from fastbspline.embed.native import FLOATS, INDICES, assemble, attach, contents_of, embedded_type
+from fastbspline.embed.native import (
+    FLOATS,
+    INDICES,
+    Traits,
+    assemble,
+    attach,
+    contents_of,
+    embedded_type,
+)
 from fastbspline.embed.table import Table, TableTraits
 from fastbspline.embed.values import Values, contiguous, floats_of
 from fastbspline.fitting.collocation import Collocation
@@ -64,19 +73,19 @@ class Plan(NamedTuple):
     loop_in_c: int
 
 
-class PlanTraits(NamedTuple):
+@dataclass(frozen=True)
+class PlanTraits(Traits):
     degrees: tuple[int, ...]
     methods: tuple[Any, ...]
     is_complex: bool
     #: The axis of y that runs over the sites, or None for a grid.
     axis: int | None
 
-    CLASS = "Interpolator"  # type: ignore[misc]
-    METHODS = ("call",)  # type: ignore[misc]
-    ATTRIBUTES = ()  # type: ignore[misc]
+    CLASS = "Interpolator"
+    METHODS = ("call",)
 
     def __repr__(self) -> str:
-        return "Interpolator(k={}, by={}, complex={}, axis={})".format(*self)
+        return "Interpolator(k={}, by={}, complex={}, axis={})".format(*astuple(self))
 
     def contents_type(self) -> Any:
         stage = types.NamedTuple([FLOATS, INDICES, FLOATS, FLOATS] + [types.int64] * 8, Stage)
@@ -258,7 +267,7 @@ def _refit(traits: PlanTraits, values: Values) -> Any:
         shape = y.shape[ndim:]
         c, finite = solve(stages, floats, width, parts)
         if not finite:
-            raise ValueError("y must be finite, and small enough for finite coefficients.")
+            raise ValueError("y must be finite, and must not make the spline overflow or swing.")
         return make(interpolator, _padded(stages, c), width, shape)
 
     return refit

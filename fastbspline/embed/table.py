@@ -1,6 +1,7 @@
 """`NdBSpline` in compiled code."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numba.core.errors import TypingError
 from fastbspline.embed import arguments
 from fastbspline.embed.arguments import distrusted
 from fastbspline.embed.calls import Argument, Form
-from fastbspline.embed.native import FLOATS, attach, contents_of
+from fastbspline.embed.native import FLOATS, Traits, attach, contents_of
 from fastbspline.embed.values import (
     Values,
     contiguous,
@@ -40,13 +41,14 @@ class Table(NamedTuple):
     shape: tuple[int, ...]
 
 
-class TableTraits(NamedTuple):
+@dataclass(frozen=True)
+class TableTraits(Traits):
     orders: Orders
     values: Values
 
-    CLASS = "NdBSpline"  # type: ignore[misc]
-    METHODS = ("call", "value_and_gradient", "inverse")  # type: ignore[misc]
-    ATTRIBUTES = ("domain", "k", "ndim")  # type: ignore[misc]
+    CLASS = "NdBSpline"
+    METHODS = ("call", "value_and_gradient", "inverse")
+    ATTRIBUTES = ("domain", "k", "ndim")
 
     def __repr__(self) -> str:
         return f"NdBSpline(k={tuple(order - 1 for order in self.orders)}, {self.values})"
@@ -152,7 +154,7 @@ def _value_forms(traits: TableTraits) -> tuple[Any, Any, Any]:
         _take(point, x)
         if nu is not None:
             for axis in range(ndim):
-                packed |= min(np.int64(nu[axis]), 255) << 8 * axis
+                packed |= min(int(nu[axis]), 255) << 8 * axis
         evaluate(table.axes, table.c, table.width, packed, x, floats_of(out), x)
         return out
 

@@ -140,9 +140,10 @@ def _as_tolerance(value: float, name: str) -> float:
 
 def _typical_size(y: Numbers) -> Any:
     """The median of |y| for each output or, where that is 0, the median of the rest."""
-    median = np.median(np.abs(y), axis=0)
-    of_the_rest = np.ma.median(np.ma.masked_equal(np.abs(y), 0), axis=0)
-    return np.where(median > 0, median, np.ma.filled(of_the_rest, 0))
+    sizes = np.abs(y).reshape(len(y), -1).T
+    return np.array(
+        [np.median(row) or (np.median(row[row > 0]) if row.any() else 0) for row in sizes]
+    )
 
 
 def _excess(
@@ -153,7 +154,7 @@ def _excess(
     error = np.maximum.reduceat(np.abs(spline(samples.x).reshape(y.shape) - y), starts)
     # Between two samples, |f| may dip below both: by as much as they differ, as at a zero.
     lowest = np.maximum(np.minimum(abs(y[1:]), abs(y[:-1])) - abs(np.diff(y, axis=0)), 0)
-    allowed = _SAFETY * (np.ravel(atol) + rtol * np.minimum.reduceat(lowest, starts))
+    allowed = _SAFETY * (atol + rtol * np.minimum.reduceat(lowest, starts))
     with np.errstate(all="ignore"):
         return np.where(error > allowed, error / allowed, 0).max(axis=1)  # type: ignore[no-any-return]
 

@@ -1,6 +1,7 @@
 """Interpolation along one axis: the knots, and the banded system factored once."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,12 @@ _FEW = 1000
 def _compiled_solver(constants: tuple[int, int], scalar: bool) -> Solver:
     solve: Solver = unchecked(solver(constants, scalar))
     return solve
+
+
+def _per_unit(derivative: Numbers, unit: float, nu: int) -> Numbers:
+    if nu * math.log10(unit) + math.log10(np.abs(derivative).max(initial=1e-320)) > 305:
+        raise ValueError(f"the derivative {derivative} in bc overflows over a gap of {unit}.")
+    return functools.reduce(np.multiply, [unit] * nu, derivative)
 
 
 class Collocation:
@@ -122,7 +129,7 @@ class Collocation:
             for i, (nu, value) in enumerate(conditions, 1):
                 end_row(t, k, span, x[site], nu, unit, a[edge + i * inward])
                 self.sources[edge + i * inward] = ~len(self.ends)
-                self.ends.append(functools.reduce(np.multiply, [unit] * nu, value))
+                self.ends.append(_per_unit(value, unit, nu))
                 self.is_complex |= value.dtype == COMPLEX
         self._factor(x[1:-1], self.lead + 1, flat(a), name)
         if abs(len(left) - len(right)) > 1:
@@ -167,14 +174,14 @@ class Collocation:
         return flat(rows)
 
     def solve(self, y: Floats, ends: Floats, width: int, c: FloatsOut) -> bool:
-        """Fill c from y, both with `width` floats at each site. False if c is not finite."""
+        """Fill c from y, both with `width` floats at each site. False if c is unusable."""
         k, closure = self.knots.k, self.closure
         spare = empty(k * width) if len(closure) else closure
         solve = _compiled_solver(self.constants, width == 1)
         return solve(self.factors, k, self.lead, width, self.sources, ends, closure, spare, y, c)
 
     def coefficients(self, y: Numbers) -> Numbers | None:
-        """The coefficients for y with its sites along axis 0, or None if they are not finite."""
+        """The coefficients for y with its sites along axis 0, or None if they are unusable."""
         if self.is_complex:
             y = y.astype(COMPLEX)
         elif y.ndim == 1 and y.dtype is FLOAT:

@@ -1,5 +1,6 @@
 """Cubic interpolation with given or monotone slopes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,9 @@ class Hermite:
             self.slopes = self._checked(as_numbers(slopes, "slopes", allow_complex=True), axis)
         elif slopes != "monotone":
             raise ValueError(f'slopes must be an array of dy/dx or "monotone", but is {slopes!r}.')
+        else:
+            # Only ratios of gaps matter, and in units of the range no secant overflows.
+            self.x = np.ldexp(x, -math.frexp(x.item(-1) - x.item(0))[1])
 
     @property
     def is_complex(self) -> bool:

@@ -128,13 +128,19 @@ class GridPlan:
 
 
 def _overflow(name: str) -> ValueError:
-    return ValueError(f"the spline's coefficients overflow float64. Rescale {name}.")
+    return ValueError(
+        f"the spline through {name} overflows float64, or swings so far that it would miss the data "
+        f"by rounding. Rescale {name}, merge sites that almost coincide, or lower the degree."
+    )
 
 
 def _rule_for(bc: EndConditions, extrapolate: Extrapolate | None) -> Rule:
     """The extrapolation rule that was asked for, or else the one that suits the end conditions."""
+    if isinstance(bc, np.ndarray):
+        raise TypeError(f"bc must be a name, or a list of (order, value) for each end, not {bc!r}.")
     if extrapolate is not None:
         return as_rule(extrapolate)
-    if bc in ("natural", ("natural", "natural")):
+    ends = bc if isinstance(bc, tuple | list) else [bc]
+    if all(isinstance(end, str) and end == "natural" for end in ends):
         return "linear"
     return "periodic" if bc == "periodic" else "polynomial"

@@ -19,11 +19,13 @@ import numpy as np
 from fastbspline.kernels.cox_de_boor import cox_de_boor
 from fastbspline.kernels.primitives import constant_or, multiply_add, read, scratch, spread, write
 from fastbspline.kernels.quads import clipped, four_from, times
-from fastbspline.kernels.scan import all_moderate
+from fastbspline.kernels.scan import LARGEST, largest_size
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
 # Rounding, as it leaves sin(x) at the end of a period some thousands from the origin.
 _ROUNDING = 2.0**-40
+# Coefficients this many times the data leave the spline four digits at its sites.
+_MOST_SWING = 1e12
 
 
 @kernel
@@ -171,7 +173,8 @@ def _close(closure: Floats, k: int, size: int, c: Floats, width: int, free: Floa
             write(free, i * width, o, value)
 
 
-#: (a, k, lead, width, sources, ends, closure, spare, y, c) -> whether c is finite.
+#: (a, k, lead, width, sources, ends, closure, spare, y, c) -> whether c is finite, and in
+#: proportion to the data.
 Solver = Callable[
     [Floats, int, int, int, Indices, Floats, Floats, FloatsOut, Floats, FloatsOut], bool
 ]
@@ -205,7 +208,7 @@ def solver(constants: tuple[int, int], scalar: bool) -> Solver:
         lines = len(c) // (size * width)
         length = len(y) // lines
         free = k if len(closure) else size - length // width
-        finite = True
+        usable, data_size = True, 0.0
         for line in range(lines):
             given = y[line * length : (line + 1) * length]
             found = c[line * size * width : (line + 1) * size * width]
@@ -213,12 +216,14 @@ def solver(constants: tuple[int, int], scalar: bool) -> Solver:
                 if second:
                     _close(closure, k, size, found, width, spare)
                 _place(sources, spare if second else ends, given, found, width, free)
+                if not second:
+                    data_size = largest_size(found)
                 if k > 1:
                     _substitute(a, k, lead, size, found, width)
             for i in range(k * width if len(closure) else 0):
                 write(found, (size - k) * width, i, read(found, i, 0))
-            finite &= all_moderate(found)
-        return finite
+            usable &= largest_size(found) <= min(_MOST_SWING * data_size, LARGEST)
+        return usable
 
     return solve
 

@@ -221,7 +221,7 @@ def _emit_floats_at(code: Emitter) -> Any:
 @primitive(lambda address, count: types.float64[::1], _emit_floats_at)
 def floats_at(address: int, count: int) -> FloatsOut:
     """The floats that C code keeps at `address`."""
-    return np.frombuffer((ctypes.c_double * count).from_address(address))
+    return np.asarray((ctypes.c_double * count).from_address(address))
 
 
 def _emit_rarely(code: Emitter) -> Any:

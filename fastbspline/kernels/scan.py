@@ -1,5 +1,6 @@
 """Single passes over input, for the layers that validate it."""
 
+from fastbspline.kernels.primitives import from_bits, to_bits
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 #: Knots and coefficients stay below this, so that their differences cannot overflow.
@@ -7,12 +8,18 @@ LARGEST = 1e305
 
 
 @inlined
+def largest_size(x: Floats) -> float:
+    """The greatest |x|, or NaN if there is one. Integer maxima vectorise."""
+    bits = 0
+    for i in range(len(x)):
+        bits = max(bits, to_bits(abs(x[i])))
+    return from_bits(bits)
+
+
+@inlined
 def all_moderate(x: Floats) -> bool:
     """Whether no entry is NaN or beyond LARGEST."""
-    count = 0
-    for i in range(len(x)):
-        count += not abs(x[i]) <= LARGEST
-    return count == 0
+    return largest_size(x) <= LARGEST
 
 
 @kernel

@@ -9,8 +9,8 @@ The **axis table** is one float64 array. ``csrc/fbs_tensor.h`` reads it too::
     for each axis: search, weights, knots, stride (64-bit integers) | each axis's three tables
 
 The first three say where an axis's tables start. `weights` is the piece table of its k + 1
-B-splines, and is empty above MAX_TABLE_DEGREE. `stride` counts the values of c in one step along the
-axis. The orders of a mixed derivative are packed into one integer, a byte an axis.
+B-splines, and is empty above MAX_TABLE_DEGREE. `stride` counts the values of c in one step along
+the axis. The orders of a mixed derivative are packed into one integer, a byte an axis.
 """
 
 import functools

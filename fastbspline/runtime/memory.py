@@ -15,6 +15,6 @@ def require_memory(floats: int, purpose: str, remedy: str) -> None:
     """Raise ValueError if `floats` float64 numbers exceed the machine's memory."""
     if 8 * floats > _PHYSICAL_BYTES:
         raise ValueError(
-            f"{purpose} needs {8 * floats / 2**30:,.1f} GiB, but this machine has "
+            f"{purpose} needs {min(floats, 2**999) / 2**27:,.4g} GiB, but this machine has "
             f"{_PHYSICAL_BYTES / 2**30:,.1f} GiB of memory. {remedy}"
         )

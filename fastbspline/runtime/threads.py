@@ -5,7 +5,7 @@ numba's own ``parallel=True`` aborts under concurrent callers or after ``fork``.
 
 import contextlib
 import functools
-import operator
+import numbers
 import os
 from collections import deque
 from collections.abc import Callable
@@ -39,9 +39,11 @@ def get_num_threads() -> int:
 def set_num_threads(n: int) -> None:
     """Set the most threads that one call uses, for the whole process. Results do not change."""
     global _count
-    if operator.index(n) < 1:
+    if not isinstance(n, numbers.Integral):
+        raise TypeError(f"n must be an integer, but is {n!r}.")
+    if n < 1:
         raise ValueError(f"n must be 1 or more threads, but is {n}.")
-    _count = operator.index(n)
+    _count = int(n)
 
 
 @functools.lru_cache(maxsize=1)

@@ -43,6 +43,18 @@ def _from_objects(array: NDArray[Any], name: str) -> Numbers:
         raise TypeError(f"{name} must hold numbers that fit in a float64: {error}.") from None
 
 
+def _without_masks(values: Any, depth: int) -> Any:
+    """NaN for each masked entry, also in nested lists, whose masks NumPy would drop."""
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biufcO":
+        return np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    if depth > 1 and isinstance(values, list | tuple):
+        kinds = set(map(type, values))
+        if depth > 2 or any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            items = [_without_masks(item, depth - 1) for item in values]
+            return values if all(map(operator.is_, items, values)) else items
+    return values
+
+
 def numeric(values: ArrayLike, name: str, *, allow_complex: bool = False) -> NDArray[Any]:
     """`values` as an array of any numeric dtype and layout, with NaN for masked entries."""
     try:
@@ -51,12 +63,8 @@ def numeric(values: ArrayLike, name: str, *, allow_complex: bool = False) -> NDA
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
     if array.dtype.kind in "mM":
         raise _refuse_times(name)
-    if (
-        array is not values
-        and isinstance(values, np.ma.MaskedArray)
-        and values.dtype.kind in "biufcO"
-    ):
-        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    if array is not values and (plain := _without_masks(values, array.ndim)) is not values:
+        array = np.asarray(plain)
     if array.dtype.kind == "O":
         array = _from_objects(array, name)
     if array.dtype.kind == "c" and not allow_complex:
@@ -140,3 +148,10 @@ def as_axis(axis: SupportsIndex, ndim: int, name: str) -> int:
     if not -ndim <= number < ndim:
         raise ValueError(f"axis is {number}, but {name} has {ndim} dimensions.")
     return number % ndim
+
+
+def as_flag(value: object, name: str) -> bool:
+    """`value` as a bool."""
+    if not isinstance(value, int | np.integer | np.bool_):
+        raise TypeError(f"{name} must be True or False, but is {value!r}.")
+    return bool(value)

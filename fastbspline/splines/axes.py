@@ -13,6 +13,7 @@ from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.kernels.scan import column_ranges
 from fastbspline.kernels.tensor import FIELDS, weight_row_length
 from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, as_integer, flat, numeric
 from fastbspline.splines.knots import Knots, as_degree
 
@@ -113,6 +114,9 @@ class Axes:
         margins = [(axis.k * (axis.rule == "zero"),) * 2 for axis in self.knots]
         if not any(before for before, _ in margins):
             return c
+        lengths = [len(axis.padded) - axis.k - 1 for axis in self.knots]
+        floats = math.prod(lengths) * c.nbytes // (8 * math.prod(self.shape))
+        require_memory(floats, 'this table under extrapolate="zero"', "Lower the degrees.")
         return np.pad(c, margins + [(0, 0)] * (c.ndim - len(margins)))
 
     def refuse_outside(self, points: Floats, start: int = 0) -> None:

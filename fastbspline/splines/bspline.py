@@ -276,7 +276,7 @@ class BSpline(Calculus):
 
     @classmethod
     def from_scipy(cls, obj: object) -> Self:
-        """Convert SciPy's ``BSpline``, a ``(t, c, k)`` tuple, or any ``PPoly``."""
+        """Convert SciPy's ``BSpline`` or ``UnivariateSpline``, any ``PPoly``, or ``(t, c, k)``."""
         t, c, k, extrapolate, axis = conversion.from_scipy(obj)
         return cls(t, np.moveaxis(c, 0, axis), k, extrapolate, axis)
 

@@ -13,6 +13,9 @@ from fastbspline.splines.knots import Extrapolate, Knots, as_degree
 if TYPE_CHECKING:
     import scipy.interpolate
 
+# Its zeros begin at the ends of clamped knots, as ours do.
+_FITPACK_RULES: dict[Any, Extrapolate] = {0: True, 1: "zero", 2: "raise", 3: "constant"}
+
 
 def scipy_knots(knots: Knots) -> tuple[Floats, slice]:
     """Knots whose end pieces are not empty, as SciPy assumes, and the padded coefficients kept."""
@@ -58,16 +61,21 @@ def from_scipy_nd(obj: object) -> tuple[Any, Numbers, Any, Extrapolate]:
 
 def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
     """Knots, coefficients along their first axis, degree, rule and axis."""
-    from scipy.interpolate import BSpline, PPoly
+    from scipy.interpolate import BSpline, PPoly, UnivariateSpline
 
     if isinstance(obj, BSpline):
         return *_from_tck(obj.t, obj.c, obj.k), _rule_of(obj), obj.axis
     if isinstance(obj, PPoly):
         return *_from_power_basis(obj.x, obj.c), _rule_of(obj), obj.axis
+    if isinstance(obj, UnivariateSpline):
+        breaks, c = obj.get_knots(), obj.get_coeffs()
+        k = len(c) - len(breaks) + 1
+        return np.pad(breaks, k, mode="edge"), c, k, _FITPACK_RULES[obj.ext], 0
     if isinstance(obj, tuple | list) and len(obj) == 3:
         return *_from_tck(*obj), True, 0
     raise TypeError(
-        f"obj must be SciPy's BSpline, a PPoly or a tuple (t, c, k), but is a {type(obj).__name__}."
+        "obj must be SciPy's BSpline, a PPoly, a UnivariateSpline or a tuple (t, c, k), "
+        f"but is a {type(obj).__name__}."
     )
 
 

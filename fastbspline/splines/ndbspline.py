@@ -15,6 +15,7 @@ from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines import conversion
 from fastbspline.splines.arrays import (
     Numbers,
+    as_integer,
     as_numbers,
     as_vector,
     flat,
@@ -216,11 +217,10 @@ class NdBSpline(NdCalculus):
     def component(self, i: int | tuple[int, ...]) -> Self:
         """The spline of output i alone."""
         shape = self._c.shape[self.ndim :]
-        try:
-            index = [range(size)[j] for size, j in zip(shape, np.atleast_1d(i), strict=False)]
-        except IndexError:
-            index = []
-        if len(index) != np.size(i):
+        index = [as_integer(j, "i", None) for j in (i if isinstance(i, tuple) else (i,))]
+        if len(index) > len(shape) or any(
+            not -n <= j < n for j, n in zip(index, shape, strict=False)
+        ):
             raise ValueError(f"the values have shape {shape}, so there is no component {i}.")
         return self._from_parts(self._axes, self._c[(slice(None),) * self.ndim + (*index,)].copy())
 

@@ -5,10 +5,10 @@ import pickle
 import shutil
 import subprocess
 
+import exact
 import numpy as np
 import pytest
 from cases import EPS, RULES, assert_close, by_rule, knots, points_inside
-import exact
 
 import fastbspline as fb
 
@@ -177,3 +177,25 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("fastbspline.embed.export.MAX_SOURCE_FLOATS", 10)
     with pytest.raises(ValueError, match='Use data="file"'):
         fb.export_c(SQUARE, "square", tmp_path)
+
+
+FORTRAN = """program main
+  use, intrinsic :: iso_c_binding
+  use x_module
+  implicit none
+  real(c_double) :: slopes(2), values(4)
+  if (x_load("x.bin" // c_null_char) /= 0) stop 1
+  call x_derivative(0.25_c_double, 1, slopes)
+  call x_many(2_c_size_t, [0.5_c_double, 1.0_c_double], values)
+  print '(6f5.2)', slopes, values
+end program
+"""
+
+
+@pytest.mark.skipif(not shutil.which("gfortran"), reason="gfortran is not installed")
+def test_fortran(tmp_path):
+    fb.export_c(fb.interpolate(X, np.c_[X, X**2]), "x", tmp_path, data="file", fortran=True)
+    (tmp_path / "main.f90").write_text(FORTRAN)
+    run(tmp_path, "gcc", "-c", "x.c")
+    run(tmp_path, "gfortran", "-std=f2008", *STRICT, "x_module.f90", "main.f90", "x.o")
+    assert run(tmp_path, "./a.out").split() == ["1.00", "0.50", "0.50", "0.25", "1.00", "1.00"]

@@ -138,7 +138,8 @@ def test_under_prange():
     code = """
         import numba, numpy as np, fastbspline as fb
         x = np.linspace(0, 1, 9)
-        s, f = fb.interpolate(x, x**2, extrapolate="raise"), fb.interpolate_grid([x, x], np.outer(x, x))
+        s = fb.interpolate(x, x**2, extrapolate="raise")
+        f = fb.interpolate_grid([x, x], np.outer(x, x))
 
         @numba.njit(parallel=True)
         def together(f, plan, x):

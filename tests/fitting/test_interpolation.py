@@ -205,3 +205,22 @@ def test_very_uneven_sites_are_met_to_rounding(k, bc, rng):
 def test_bad_input_names_the_cause(change, message):
     with pytest.raises(ValueError, match=message):
         fb.interpolate(**{"x": [0, 1, 2, 3, 4], "y": [0, 1, 2, 3, 0]} | change)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_monotone_slopes_that_no_float_holds(scale):
+    x, points = np.linspace(0, 1, 9), np.linspace(0, 1, 50)
+    s = fb.interpolate(x * scale, np.cos(3 * x) / scale, slopes="monotone")
+    assert_close(s(points * scale) * scale, si.PchipInterpolator(x, np.cos(3 * x))(points))
+
+
+def test_a_spline_that_would_miss_its_data_is_refused():
+    x = np.array([0, 1e-16, 1, 2, 3])
+    with pytest.raises(ValueError, match="merge sites that almost coincide"):
+        fb.interpolate(x, [0, 1, 0, 1, 0])
+    assert_close(fb.interpolate(x, x**2)(1.5), 2.25)
+
+
+def test_natural_ends_continue_as_lines_however_they_are_written():
+    for bc in ("natural", ("natural", "natural"), ["natural", "natural"]):
+        assert fb.interpolate([0, 1, 2], [0, 1, 0], bc=bc).extrapolate == "linear"

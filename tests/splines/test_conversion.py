@@ -50,3 +50,10 @@ def test_to_scipy_agrees_or_gives_nan(rule, spacing, rng):
     assert_close(s.to_scipy()(x), s(x))
     expected = s(outside) if rule in ("polynomial", "periodic") else [np.nan] * 2
     assert_close(s.to_scipy()(outside), expected, 1e-11)
+
+
+@pytest.mark.parametrize("ext", ["extrapolate", "zeros", "const"])
+def test_from_a_univariate_spline(ext):
+    x, points = np.linspace(0, 1, 30), np.linspace(-0.2, 1.2, 50)
+    theirs = si.UnivariateSpline(x, np.cos(9 * x), k=4, s=0.01, ext=ext)
+    assert_close(fb.BSpline.from_scipy(theirs)(points), theirs(points))

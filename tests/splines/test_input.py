@@ -98,3 +98,9 @@ def test_dates_are_refused_with_the_remedy(times, use):
 def test_points_that_are_not_real_numbers_are_refused(x):
     with pytest.raises(TypeError, match="x must"):
         SPLINE(x)
+
+
+def test_masks_inside_lists():
+    s, row = fb.BSpline([0, 0, 1, 1], [0, 2], 1), np.ma.array([0.5, 0.6], mask=[0, 1])
+    np.testing.assert_equal(s([row, [0, 1]]), [[1, np.nan], [0, 2]])
+    np.testing.assert_equal(s([(row,)]), [[[1, np.nan]]])

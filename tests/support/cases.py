@@ -101,3 +101,12 @@ def output_of(process):
 
 def run_python(code, cwd=None, **environment):
     return output_of(start_python(code, cwd, **environment))
+
+
+def run_example(name, folder, *arguments):
+    """What a script in examples/ prints."""
+    command = [str(ROOT / "examples" / f"{name}.py"), *arguments]
+    code = (
+        f"import runpy, sys; sys.argv = {command!r}; runpy.run_path(sys.argv[0], None, '__main__')"
+    )
+    return run_python(code, folder, MPLBACKEND="agg")
