@@ -31,11 +31,14 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, O
 
 
 def _spline_to_arrays(spline: BSpline | NdBSpline) -> Arrays:
-    t, extra = (
-        ((spline.t,), {"axis": spline.axis}) if isinstance(spline, BSpline) else (spline.t, {})
+    # Not from `c` and `extrapolate`, to which a subclass may give SciPy's form.
+    axes, extra = (
+        ((spline._knots,), {"axis": spline.axis})
+        if isinstance(spline, BSpline)
+        else (spline._knots, {})
     )
-    options = {"k": np.ravel(spline.k), "extrapolate": np.ravel(spline.extrapolate)}
-    fields = {"c": spline.c, **options, **extra, **{f"t_{i}": knots for i, knots in enumerate(t)}}
+    options = {"k": [axis.k for axis in axes], "extrapolate": [axis.rule for axis in axes]}
+    fields = {"c": spline._c, **options, **extra, **{f"t_{i}": a.t for i, a in enumerate(axes)}}
     return {name: np.asarray(value) for name, value in fields.items()}
 
 
