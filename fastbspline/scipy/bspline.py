@@ -196,7 +196,8 @@ class BSpline(Assignable, native.BSpline, _SciPys):
             accumulate(t, flat(c), degree, flat(sums))
             t, c = np.concatenate([t[:1], t, t[-1:]]), require_moderate(sums, "the antiderivative")
         rule: Rule = "nan" if self._rule == "periodic" else self._rule
-        return self._from_parts(Knots(t, k + nu, rule), c, self._axis)._padded_with(c[-1])
+        spline = self._from_parts(Knots(t, k + nu, rule), c, self._axis)
+        return spline._padded_with(c[-1] if nu else 0)
 
     def _padded_with(self, value: ArrayLike) -> Self:
         """FITPACK's functions take as many coefficients as knots."""
@@ -230,7 +231,11 @@ class BSpline(Assignable, native.BSpline, _SciPys):
         return spline
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self).construct_fast, (*self.tck, self.extrapolate, self._axis), vars(self) or None
+        return (
+            type(self).construct_fast,
+            (*self.tck, self.extrapolate, self._axis),
+            vars(self) or None,
+        )
 
 
 def _checked_knots(t: ArrayLike, k: int, rule: Rule) -> Knots:

@@ -29,6 +29,8 @@ def rule_of(extrapolate: object, *, may_wrap: bool = True) -> Rule:
 def axis_first(values: ArrayLike, axis: int, name: str) -> tuple[Numbers, int]:
     """A view of `values` with `axis` in front, and that axis. A bad one is an AxisError."""
     array = numeric(values, name, allow_complex=True)
+    if array.ndim == 0:
+        raise ValueError(f"{name} must be an array, but is one number.")
     axis = normalize_axis_index(as_integer(axis, "axis", None), array.ndim, name)
     return np.moveaxis(array, axis, 0) if axis else array, axis
 
@@ -52,7 +54,7 @@ class Assignable:
         if rule == self._rule:
             return self
         if not hasattr(self, "_twins"):
-            self._twins = {}
+            self._twins = {}  # type: ignore[misc]
         if rule not in self._twins:
             self._twins[rule] = self._with_rule(rule)
         return self._twins[rule]

@@ -11,6 +11,7 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.fitting.end_conditions import _one_end
 from fastbspline.fitting.interpolation import interpolate
 from fastbspline.fitting.sites import sorted_sites
+from fastbspline.kernels.collocation import _MOST_SWING
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.scipy.bspline import BSpline
@@ -20,8 +21,6 @@ from fastbspline.splines.knots import Knots
 
 # In SciPy each name is one condition, whatever the degree.
 _NAMED = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)]}
-# Coefficients this much larger than the data leave the spline hardly a digit.
-_MOST_GROWTH = 1e13
 
 
 def make_interp_spline(
@@ -175,7 +174,7 @@ def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
     *_, c, failed = dgbsv(below, above, band.reshape(size, depth).T, given, overwrite_ab=True)
     if failed:
         raise _singular(failed - 1)
-    if not abs(c).max() / _MOST_GROWTH <= abs(given).max():
+    if not abs(c).max() / _MOST_SWING <= abs(given).max():
         raise _singular(int(abs(c).max(axis=1).argmax()))
     c = np.ascontiguousarray(c).view(y.dtype).reshape(y.shape)
     require_finite(c, "c", "Rescale y.")

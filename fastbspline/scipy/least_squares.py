@@ -16,7 +16,7 @@ from fastbspline.runtime.compile import Floats
 from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
 from fastbspline.splines import bspline as native
-from fastbspline.splines.arrays import Numbers, as_vector, require_finite
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, require_finite
 from fastbspline.splines.knots import Knots
 
 # How far from the minimum of weighted GCV that of SciPy's criterion is sought.
@@ -116,6 +116,7 @@ def make_smoothing_spline(
     elif y.ndim == 1:
         spline = _by_gcv(x, y, w).function
     else:
+        require_finite(as_numbers(y, "y", allow_complex=True), "y")
         splines = [_by_gcv(x, series, w).function for series in y.reshape(len(y), -1).T]
         t, c = _side_by_side(splines)
         return _continued(t, c.reshape(len(c), *y.shape[1:]), 3, axis)
@@ -124,9 +125,9 @@ def make_smoothing_spline(
 
 def _by_gcv(x: Floats, y: Numbers, w: ArrayLike | None) -> Fit:
     weighted = smooth(x, y, weights=w, lam="gcv")
-    if w is None or np.ptp(w := as_vector(w, "w")) == 0 or not 0 < weighted.lam < np.inf:
+    if w is None or np.ptp(weights := as_vector(w, "w")) == 0 or not 0 < weighted.lam < np.inf:
         return weighted
-    counted, scale = w > 0, np.ptp(abs(y)) or 1.0
+    counted, scale = weights > 0, float(abs(y).max()) or 1.0
 
     def at(offset: float) -> Fit:
         return smooth(x, y, weights=w, lam=weighted.lam * math.exp(offset))
