@@ -237,6 +237,17 @@ def rarely(condition: bool) -> bool:
     return condition
 
 
+def _emit_hidden(code: Emitter) -> Any:
+    signature = ir.FunctionType(INT64, [INT64])
+    return code.builder.asm(signature, "", "=r,0", [code.integer(0)], side_effect=False)
+
+
+@primitive(lambda count: types.int64, _emit_hidden)
+def hidden(count: int) -> int:
+    """`count`, kept from the compiler, so that a loop over it stays a loop."""
+    return count
+
+
 def _emit_prefetch(code: Emitter) -> None:
     builder = code.builder
     data = code.context.make_array(code.types[0])(code.context, builder, code.values[0]).data

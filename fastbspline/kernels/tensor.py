@@ -24,6 +24,7 @@ from fastbspline.kernels.horner import piece_values
 from fastbspline.kernels.layout import BLOCK, MAX_TABLE_DEGREE, SPANS
 from fastbspline.kernels.primitives import (
     Lanes,
+    hidden,
     load,
     multiply_add,
     multiply_add_each,
@@ -59,6 +60,8 @@ Weighed = tuple[int, tuple[int, ...], tuple[Lanes, ...], tuple[Lanes, ...]]
 FIELDS = 4
 #: From this many outputs on, lanes run across the outputs alone.
 WIDE = 8
+# Unrolling more axes than this takes minutes to compile.
+_UNROLLED_AXES = 3
 
 
 def weight_row_length(order: int) -> int:
@@ -124,7 +127,7 @@ def _contract(
         return (load(c, at, count),)
     sums = zeros_for(count, orders)
     slope = sums[0]
-    for i in range(orders[0]):
+    for i in range(orders[0] if len(orders) <= _UNROLLED_AXES else hidden(orders[0])):
         inner = _contract(c, at, strides[1:], weights[1:], slopes[1:], orders[1:], count)
         sums = multiply_add_each(weights[0][i], inner, sums)
         slope = multiply_add(slopes[0][i], inner[0], slope)
