@@ -70,6 +70,8 @@ def test_methods(arguments, rule):
     for method in [
         lambda s: s,
         lambda s: s(6.0),
+        lambda s: s(6),
+        lambda s: s([]),
         lambda s: s([[6, 7]], 1),
         *(lambda s, other=other: s(AT, 2, other) for other in RULES),
         lambda s: s.derivative(2),
@@ -128,6 +130,8 @@ def test_from_power_basis_keeps_the_knots_that_the_cubic_needs(bc, count):
         {"bc_type": "natural"},
         {"bc_type": (None, None), "check_finite": False},
         {"bc_type": ([(1, np.ones(1))], "clamped")},
+        {"t": np.r_[[X[0]] * 4, X[2:-2], [X[-1]] * 4]},
+        {"t": np.pad(X, 3, "edge"), "bc_type": "clamped"},
         {"t": np.r_[X[0] - [3, 2, 1, 0], X[2:-2] + 0.3, [X[-1] + 1] * 4]},
         {"t": np.r_[[X[0]] * 4, X[1:-1] + 0.1, [X[-1]] * 4], "bc_type": ([(1, 2)], "natural")},
     ],
@@ -151,6 +155,7 @@ def test_the_last_site_of_a_step_function_keeps_its_value():
         assert_same(found, expected)
         assert_array_equal(found(at, extrapolate=False), expected(at, extrapolate=False))
         assert_same(found.antiderivative()(X[:-1]), expected.antiderivative()(X[:-1]))
+        assert_same(found.antiderivative()(20), found.integrate(X[0], 20))
 
 
 def test_periodic_data_need_close_only_as_well_as_in_scipy():
@@ -198,7 +203,8 @@ def test_tables(rule):
         lambda f: f((6, 7)),
         lambda f: f(POINTS),
         lambda f: f(POINTS, extrapolate=not f.extrapolate),
-        lambda f: f(POINTS, nu=(1, 0)),
+        lambda f: f(POINTS, nu=np.eye(2)[0]),
+        lambda f: f.derivative((1, 0))(POINTS),
     ]:
         assert_agree(lambda m, f=method: f(m.NdBSpline(*TABLE, extrapolate=rule)))
 
@@ -322,7 +328,10 @@ LONG = np.arange(60.0)
         (lambda: ours.make_interp_spline(X, Y, t=CROWDED), "singular"),
         (
             lambda: ours.make_interp_spline(
-                LONG, LONG % 2, t=np.pad(LONG, 3, "edge"), bc_type=([(1, 0), (2, 0)], None)
+                LONG,
+                LONG % 2,
+                t=np.pad(LONG, 3, "reflect", reflect_type="odd"),
+                bc_type=([(1, 0), (2, 0)], None),
             ),
             "singular",
         ),

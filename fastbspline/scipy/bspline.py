@@ -11,7 +11,12 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.kernels.calculus import accumulate
 from fastbspline.runtime.compile import Floats
 from fastbspline.scipy.conventions import Assignable, Extrapolate, axis_first, rule_of
-from fastbspline.scipy.knots import from_cubic_pieces, insert_periodic, with_last_step
+from fastbspline.scipy.knots import (
+    from_cubic_pieces,
+    insert_periodic,
+    with_last_step,
+    with_wide_last_step,
+)
 from fastbspline.splines import bspline as native
 from fastbspline.splines.arrays import (
     Numbers,
@@ -175,6 +180,14 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     ) -> Numbers:
         """The spline or its derivative nu at x, as an array. `extrapolate` overrides the rule."""
         spline = self if extrapolate is None else self._under(rule_of(extrapolate))
+        if type(x) is int and x.bit_length() < 1000:
+            x = float(x)
+        elif out is None and not isinstance(x, float) and self._c.ndim == 1:
+            x = numeric(x, "x")
+            if x.size < native._SHORT:
+                # As a flat array, a few points take the quickest way.
+                values: Numbers = _evaluate(spline, flat(as_numbers(x, "x")), nu)
+                return values if x.ndim == 1 else values.reshape(x.shape)
         return asarray(_evaluate(spline, x, nu, out))
 
     def derivative(self, nu: int = 1) -> Self:
@@ -191,6 +204,8 @@ class BSpline(Assignable, native.BSpline, _SciPys):
         if as_integer(nu, "nu", None) < 0:
             return self.derivative(-nu)
         t, c, k = self._knots.t, self._c, self.k
+        if k == 0 and nu and self._rule == "polynomial":
+            t = with_wide_last_step(t)
         for degree in range(k, as_degree(k + nu)):
             sums = np.empty((len(c) + 1, *c.shape[1:]), c.dtype)
             accumulate(t, flat(c), degree, flat(sums))

@@ -1,6 +1,6 @@
 """What SciPy's two spline classes have in common: rules as booleans, and assignable attributes."""
 
-import contextlib
+import functools
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -61,19 +61,17 @@ class Assignable:
 
     def _become(self, new: Self) -> None:
         """Take every slot from a new spline, so that nothing cached from the old one survives."""
-        for cls in type(self).__mro__:
-            for name in vars(cls).get("__slots__", ()) if _is_ours(cls) else ():
-                if name == "__weakref__":
-                    continue
-                if hasattr(new, name):
-                    setattr(self, name, getattr(new, name))
-                else:
-                    with contextlib.suppress(AttributeError):
-                        delattr(self, name)
+        for name in _slots_of(type(self).__mro__):
+            if hasattr(new, name):
+                setattr(self, name, getattr(new, name))
+            elif hasattr(self, name):
+                delattr(self, name)
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
 
 
-def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("fastbspline.")
+@functools.lru_cache
+def _slots_of(classes: tuple[type, ...]) -> list[str]:
+    ours = (cls for cls in classes if cls.__module__.startswith("fastbspline."))
+    return [name for cls in ours for name in vars(cls)["__slots__"] if name != "__weakref__"]

@@ -1,6 +1,7 @@
 """`scipy.interpolate.make_interp_spline`."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,17 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dgbsv
 
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.fitting.end_conditions import _one_end
+from fastbspline.fitting.end_conditions import Derivative, _one_end
 from fastbspline.fitting.interpolation import interpolate
 from fastbspline.fitting.sites import sorted_sites
 from fastbspline.kernels.collocation import _MOST_SWING
+from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
-from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, require_finite
-from fastbspline.splines.knots import Knots
+from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, numeric, require_finite
+from fastbspline.splines.knots import Knots, as_degree, clamped_knots
 
 # In SciPy each name is one condition, whatever the degree.
 _NAMED = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)]}
@@ -60,7 +62,7 @@ def make_interp_spline(
     """
     sites_first, axis = axis_first(y, axis, "y")
     bc = _as_bc(bc_type, sites_first.shape[1:])
-    if t is not None:
+    if t is not None and not _are_default(t := as_vector(t, "t"), x := as_vector(x, "x"), k, bc):
         return BSpline._from_parts(*_on_given_knots(x, sites_first, k, t, bc), axis)
     y = np.moveaxis(sites_first, 0, axis) if axis else sites_first
     if bc == "periodic":
@@ -96,11 +98,21 @@ def _as_end(end: Any, shape: tuple[int, ...]) -> Any:
     if isinstance(end, str):
         return _NAMED.get(end, end)
     try:
-        size = math.prod(shape)
-        return [(nu, np.reshape(v, shape) if np.size(v) == size else v) for nu, v in end]
+        pairs = [(nu, numeric(value, "a value in bc", allow_complex=True)) for nu, value in end]
     except (TypeError, ValueError):
         # None, or something for `interpolate` to refuse.
         return end
+    return [(nu, v.reshape(shape) if v.size == math.prod(shape) else v) for nu, v in pairs]
+
+
+def _are_default(t: Floats, x: Floats, k: int, bc: Any) -> bool:
+    """Whether t is the choice of sites that `interpolate`, which is faster, would make itself."""
+    k = as_degree(k)
+    skipped = (k + 1) // 2 if bc == "not-a-knot" else 1
+    if bc == "periodic" or (bc == "not-a-knot" and k % 2 == 0) or len(x) < 2 * skipped:
+        return False
+    default = clamped_knots(x[0], x[skipped:-skipped], x[-1], k)
+    return np.array_equal(t, default) and first_unsorted(x, LARGEST, False) < 0
 
 
 def _closed(x: Floats, y: Numbers, axis: int) -> Numbers:
@@ -134,24 +146,28 @@ def _on_given_knots(
             f"{len(x) + len(left) + len(right) + k + 1} knots at degree {k}, but t has "
             f"{len(basis.t)}."
         )
-    blocks = [
-        *(_derivative_row(basis, x[:1], *fixed, y.shape[1:]) for fixed in left),
-        (*basis.nonzero(x), y if order is None else y[order]),
-        *(_derivative_row(basis, x[-1:], *fixed, y.shape[1:]) for fixed in right),
-    ]
-    system = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
-    return Knots(basis.t, k, "polynomial"), _solve_rows(*system)
+    if order is not None:
+        y = y[order]
+    if left or right:
+        x = np.concatenate([x[:1]] * len(left) + [x] + [x[-1:]] * len(right))
+        y = np.concatenate([*_values_of(left, y), y, *_values_of(right, y)])
+    knots, (first, rows) = basis._knots, basis.nonzero(x)
+    for i, (nu, _) in [*enumerate(left), *enumerate(right, len(x) - len(right))]:
+        knots.find_weights(knots.search(), x[i : i + 1], nu, np.empty(1, np.int32), rows[i])
+        # Scaled like a site's row, so that pivots do not depend on the units of x.
+        y[i] /= (scale := abs(rows[i]).max())
+        rows[i] /= scale
+    return Knots(knots.t, k, "polynomial"), _solve_rows(first, rows, y)
 
 
-def _derivative_row(
-    basis: BSplineBasis, x: Floats, nu: int, value: Numbers, shape: tuple[int, ...]
-) -> tuple[Any, Floats, Numbers]:
-    """Scaled like a site's row, so that pivots do not depend on the units of x."""
-    if value.ndim and value.shape != shape:
-        raise ValueError(f"a value in bc has shape {value.shape}, but each site has shape {shape}.")
-    first, row = basis.nonzero(x, nu)
-    scale = abs(row).max()
-    return first, row / scale, np.full((1, *shape), value / scale)
+def _values_of(end: list[Derivative], y: Numbers) -> Iterator[Numbers]:
+    """Each as a row of y."""
+    for _, value in end:
+        if value.ndim and value.shape != y.shape[1:]:
+            raise ValueError(
+                f"a value in bc has shape {value.shape}, but each site has shape {y.shape[1:]}."
+            )
+        yield value[None] if value.shape == y.shape[1:] else np.full((1, *y.shape[1:]), value)
 
 
 def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:

@@ -24,6 +24,13 @@ def with_last_step(t: ArrayLike, k: int, rule: Rule) -> ArrayLike:
     return t
 
 
+def with_wide_last_step(t: Floats) -> Floats:
+    """For a step that goes on for ever. Over 1 ulp, an antiderivative would lose its slope."""
+    if len(t) > 2 and t[-1] == np.nextafter(t[-2], np.inf):
+        return np.append(t[:-1], t[-1] + (t[-1] - t[0]))
+    return t
+
+
 def _alike(first: Numbers, second: Numbers, scale: float) -> bool:
     return bool((abs(first - second) <= _ALIKE * scale).all())
 

@@ -1,7 +1,7 @@
 """`scipy.interpolate.NdBSpline`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.interpolate
@@ -98,7 +98,18 @@ class NdBSpline(Assignable, native.NdBSpline, _SciPys):
     ) -> Numbers:
         """The spline or a mixed derivative, as an array. `extrapolate` overrides the rule."""
         spline = self if extrapolate is None else self._under(rule_of(extrapolate, may_wrap=False))
-        return np.asarray(native.NdBSpline.__call__(spline, xi, nu, out))
+        return np.asarray(native.NdBSpline.__call__(spline, xi, _as_orders(nu), out))
+
+    def derivative(self, nu: Sequence[int]) -> Self:
+        """The spline that equals ``self(xi, nu=nu)``."""
+        return super().derivative(_as_orders(nu))
 
     def __reduce__(self) -> tuple[object, ...]:
         return *super().__reduce__(), vars(self) or None
+
+
+def _as_orders(nu: Any) -> Any:
+    """SciPy takes whole floats, as in a row of ``np.eye``."""
+    if isinstance(nu, np.ndarray) and nu.ndim == 1:
+        return [int(n) if isinstance(n, float) and n.is_integer() else n for n in nu.tolist()]
+    return nu
