@@ -20,7 +20,7 @@ static inline const char *fbs_instruction_set(void) {
 
 /* Every derivative above the degree is the same, as is a negative one. */
 FBS_INLINE int fbs_order(const double *search, int nu) {
-    unsigned beyond = ((unsigned)fbs_word(search, FBS_DEGREE) & 7) + 1;
+    unsigned beyond = ((unsigned)fbs_word(search, FBS_DEGREE) & 15) + 1;
     return (int)((unsigned)nu < beyond ? (unsigned)nu : beyond);
 }
 

@@ -1,16 +1,24 @@
-/* Horner's rule on the rows of a piece table. Throughout, 0 <= nu <= k + 1 and k <= 7. */
+/* Horner's rule on the rows of a piece table. Throughout, 0 <= nu <= k + 1 and k <= FBS_MAX_DEGREE. */
 #ifndef FBS_HORNER_H
 #define FBS_HORNER_H
 
 #include "fbs_search.h"
 
+enum { FBS_MAX_DEGREE = 9 };
+
 /* j! / (j - nu)! at [nu][j]: what differentiating nu times does to u^j. */
-static const double fbs_falling[9][8] = {
-    {1, 1, 1, 1, 1, 1, 1, 1},         {0, 1, 2, 3, 4, 5, 6, 7},
-    {0, 0, 2, 6, 12, 20, 30, 42},     {0, 0, 0, 6, 24, 60, 120, 210},
-    {0, 0, 0, 0, 24, 120, 360, 840},  {0, 0, 0, 0, 0, 120, 720, 2520},
-    {0, 0, 0, 0, 0, 0, 720, 5040},    {0, 0, 0, 0, 0, 0, 0, 5040},
-    {0, 0, 0, 0, 0, 0, 0, 0}};
+static const double fbs_falling[FBS_MAX_DEGREE + 2][FBS_MAX_DEGREE + 1] = {
+    {1, 1, 1, 1, 1, 1, 1, 1, 1, 1},
+    {0, 1, 2, 3, 4, 5, 6, 7, 8, 9},
+    {0, 0, 2, 6, 12, 20, 30, 42, 56, 72},
+    {0, 0, 0, 6, 24, 60, 120, 210, 336, 504},
+    {0, 0, 0, 0, 24, 120, 360, 840, 1680, 3024},
+    {0, 0, 0, 0, 0, 120, 720, 2520, 6720, 15120},
+    {0, 0, 0, 0, 0, 0, 720, 5040, 20160, 60480},
+    {0, 0, 0, 0, 0, 0, 0, 5040, 40320, 181440},
+    {0, 0, 0, 0, 0, 0, 0, 0, 40320, 362880},
+    {0, 0, 0, 0, 0, 0, 0, 0, 0, 362880},
+    {0, 0, 0, 0, 0, 0, 0, 0, 0, 0}};
 
 /* Whether fma() is one instruction on every processor that this build can run on. */
 #ifdef FP_FAST_FMA
@@ -24,7 +32,8 @@ static const double fbs_falling[9][8] = {
 #define FBS_WITH_DEGREE(k, statement) switch (k) { \
     FBS_DEGREE_CASE(0, statement) FBS_DEGREE_CASE(1, statement) FBS_DEGREE_CASE(2, statement) \
     FBS_DEGREE_CASE(3, statement) FBS_DEGREE_CASE(4, statement) FBS_DEGREE_CASE(5, statement) \
-    FBS_DEGREE_CASE(6, statement) FBS_DEGREE_CASE(7, statement) default: break; }
+    FBS_DEGREE_CASE(6, statement) FBS_DEGREE_CASE(7, statement) FBS_DEGREE_CASE(8, statement) \
+    FBS_DEGREE_CASE(9, statement) default: break; }
 
 FBS_INLINE size_t fbs_row_length(int k, int width) {
     return (3 + (size_t)(k + 1) * (size_t)width) & ~(size_t)1;
@@ -124,7 +133,7 @@ FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, siz
     __m256d total = _mm256_setzero_pd();
     for (; p + 4 <= n; p += 4) {
         const double *row[4];
-        __m256d columns[10], u;
+        __m256d columns[FBS_MAX_DEGREE + 3], u;
         for (int lane = 0; lane < 4; lane++) row[lane] = pieces + rows[p + (size_t)lane] * length;
         if (length % 4) fbs_columns(row, 0, columns);
         for (size_t j = length % 4; j < length; j += 4) fbs_four_columns(row, j, columns + j);
@@ -151,7 +160,7 @@ FBS_AVX2 FBS_INLINE size_t fbs_runs_avx2(const double *search, const double *pie
         size_t found = fbs_find_row(search, x[p], fbs_count_avx2), before = p;
         const double *row = pieces + found * fbs_row_length(k, 1);
         double left = search[FBS_BREAKS + found - 1], right = search[FBS_BREAKS + found];
-        __m256d terms[8], centre = _mm256_set1_pd(row[0]), scale = _mm256_set1_pd(row[1]);
+        __m256d terms[FBS_MAX_DEGREE + 1], centre = _mm256_set1_pd(row[0]), scale = _mm256_set1_pd(row[1]);
         if (!fbs_all_within(_mm256_loadu_pd(x + p + FBS_SHORTEST_RUN - 4), left, right)) break;
         for (int j = 0; j <= k; j++) terms[j] = _mm256_set1_pd(row[2 + j]);
         for (; p + 4 <= n; p += 4) {
@@ -179,7 +188,7 @@ FBS_AVX2 FBS_INLINE void fbs_block_wide_avx2(const double *pieces, int k, int wi
         }
         for (int i = 0; i < width; i += 4) {
             int at = i + 4 <= width ? i : width - 4;
-            __m256d terms[8];
+            __m256d terms[FBS_MAX_DEGREE + 1];
             for (int j = 0; j <= k; j++) terms[j] = _mm256_loadu_pd(row + 2 + j * width + at);
             _mm256_storeu_pd(out + at,
                              fbs_horner_avx2(terms, k, _mm256_set1_pd(u), _mm256_set1_pd(row[1]), nu));

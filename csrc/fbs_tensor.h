@@ -11,7 +11,7 @@
 #define FBS_UNROLL
 #endif
 
-enum { FBS_MAX_AXES = 8, FBS_MAX_ORDER = 8, FBS_FIELDS = 4, FBS_OUTPUTS = 4 };
+enum { FBS_MAX_AXES = 8, FBS_MAX_ORDER = FBS_MAX_DEGREE + 1, FBS_FIELDS = 4, FBS_OUTPUTS = 4 };
 
 /* The axes, the floats in a value, and each axis's degree + 1. */
 typedef struct { int ndim, width, orders[FBS_MAX_AXES]; } fbs_shape;

@@ -30,7 +30,7 @@ from fastbspline.runtime.backend import c_address, c_kernel
 from fastbspline.runtime.compile import Floats, allocating, inlined
 from fastbspline.splines.arrays import flat
 from fastbspline.splines.bspline import BSpline
-from fastbspline.splines.evaluation import tabulate
+from fastbspline.splines.evaluation import is_tabulated, tabulate
 from fastbspline.splines.inverse import bounds_of, why_not_invertible
 
 NO_FLOATS = np.empty(0)
@@ -191,7 +191,10 @@ def _describe(spline: BSpline) -> tuple[LineTraits, Line]:
     search, c = knots.search(), flat(knots.pad(spline._c))
     width, pieces = spline._c.nbytes // (8 * knots.size), c
     if knots.k <= MAX_TABLE_DEGREE:
-        _, pieces, _ = spline._tables or tabulate(knots, search, c, width)
+        shares = width and is_tabulated(knots.k, width)
+        _, pieces, _ = (
+            spline._tables_for(None, width) if shares else tabulate(knots, search, c, width)
+        )
     bounds = bounds_of(c) if values.usual_width == 1 else NO_FLOATS
     line = Line(search, knots.padded, c, pieces, bounds, LOOP_IN_C, width, spline._c.shape[1:])
     return LineTraits(knots.k, values, spline.axis), line

@@ -223,7 +223,9 @@ def _line_maker(traits: LineTraits) -> Any:
         c, pieces, bounds = storage[:n], storage[n * is_tabulated : end], storage[end:]
         _copy(found, 0, n, c, 0)
         if is_tabulated:
-            build_pieces(plan.search, plan.t, c, width, width, pieces)
+            build_pieces(
+                plan.search, plan.t, c, width, width, compiled_row_length(k, width), pieces
+            )
         if is_invertible:
             build_bounds(c, bounds)
         line = Line(plan.search, plan.t, c, pieces, bounds, plan.loop_in_c, width, shape)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.kernels.collocation import first_unclosed
 from fastbspline.kernels.scan import LARGEST, first_unsorted
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.splines.arrays import Numbers, as_vector, entry, flat, require_finite
 
 #: The user's index of each sorted site, or None if they came sorted.
@@ -15,7 +15,7 @@ Order = NDArray[np.intp] | None
 def sorted_sites(x: ArrayLike, name: str) -> tuple[Floats, Order]:
     """Distinct finite sites in ascending order. They may share memory with x."""
     x = as_vector(x, name)
-    if first_unsorted(x, LARGEST, False) < 0:
+    if unchecked(first_unsorted)(x, LARGEST, False) < 0:
         return x, None
     require_finite(x, name)
     order = x.argsort()

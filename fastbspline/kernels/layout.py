@@ -38,7 +38,7 @@ WINDOW = 4
 #: Points that pass together through each stage, so that a stage is a short loop in the L1 cache.
 BLOCK = 256
 #: Above this degree a piece table is too inexact, and kernels take the degree at run time.
-MAX_TABLE_DEGREE = 7
+MAX_TABLE_DEGREE = 9
 
 
 def constant_degree(k: int) -> int:

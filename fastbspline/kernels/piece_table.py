@@ -11,7 +11,6 @@ from fastbspline.kernels.layout import (
     POLYNOMIAL,
     RULE,
     SPANS,
-    compiled_row_length,
     outside_factor,
 )
 from fastbspline.kernels.primitives import (
@@ -79,10 +78,17 @@ def _expand(t: Floats, spans: At, k: int, centre: Lanes, scale: Lanes, d: Lanes)
 
 @inlined
 def _finish_ends(
-    search: Floats, t: Floats, c: Floats, k: int, width: int, step: int, pieces: FloatsOut
+    search: Floats,
+    t: Floats,
+    c: Floats,
+    k: int,
+    width: int,
+    step: int,
+    length: int,
+    pieces: FloatsOut,
 ) -> None:
     """Make a clamped right end exact, and apply the extrapolation rule to the outer rows."""
-    length, last = compiled_row_length(k, width), read_word(search, PIECES) + 3
+    last = read_word(search, PIECES) + 3
     span, rule = read_word(search, read_word(search, SPANS) + last), read_word(search, RULE)
     if k > 0 and t[span + 1] == t[span + k]:
         for i in range(2 * width):
@@ -98,19 +104,20 @@ def _finish_ends(
 
 
 @functools.cache
-def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, int, FloatsOut], None]:
+def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, int, int, FloatsOut], None]:
     """The kernel that fills the piece table of a spline of degree k, four rows at a time.
 
+    Rows have `length` floats.
     Each piece finds its coefficients `step` floats after those of the span before: `width` for a
     spline. With step 0 and the identity for c, the outputs are the k + 1 B-splines of each piece.
     """
 
     @kernel
     def build_pieces(
-        search: Floats, t: Floats, c: Floats, width: int, step: int, pieces: FloatsOut
+        search: Floats, t: Floats, c: Floats, width: int, step: int, length: int, pieces: FloatsOut
     ) -> None:
         d = scratch((k + 1) * (k + 1), read(t, (0, 0, 0, 0), 0))
-        length, count = compiled_row_length(k, width), read_word(search, PIECES) + 4
+        count = read_word(search, PIECES) + 4
         _place_rows(search, t, k, length, pieces)
         for start in range(0, count, 4):
             rows = four_from(start, count)
@@ -122,6 +129,6 @@ def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, int, FloatsO
                 _expand(t, spans, k, centre, scale, d)
                 for j in range(k + 1):
                     write(pieces, at, 2 + j * width + output, d[j * (k + 1)])
-        _finish_ends(search, t, c, k, width, step, pieces)
+        _finish_ends(search, t, c, k, width, step, length, pieces)
 
     return build_pieces

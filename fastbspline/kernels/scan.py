@@ -61,3 +61,9 @@ def column_ranges(y: Floats, least: FloatsOut, most: FloatsOut) -> None:
         for o in range(len(row)):
             least[o] = row[o] if row[o] < least[o] else least[o]
             most[o] = row[o] if row[o] > most[o] else most[o]
+
+
+@kernel
+def floats_to_alignment(x: Floats) -> int:
+    """The first index at which x's address is a multiple of 32. NumPy takes long to say."""
+    return -(int(x.ctypes.data) >> 3) & 3

@@ -6,7 +6,7 @@ from fastbspline.kernels import layout
 from fastbspline.kernels.layout import BREAKS, WINDOW
 from fastbspline.kernels.primitives import from_bits, read_word, to_bits, write, write_word
 from fastbspline.kernels.search import BucketMap, bucket_of
-from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, inlined, kernel
 
 _EXPONENT = 0x7FF << 52
 _SPARE_BUCKETS = 64
@@ -117,6 +117,30 @@ def clamp_ends(lo: float, inner: Floats, hi: float, t: FloatsOut) -> None:
         t[i], t[len(t) - 1 - i] = lo, hi
     for i in range(len(inner)):
         write(t, copies, i, inner[i])
+
+
+@kernel
+def spans_under(t: Floats, k: int, x: Floats, spans: IndicesOut) -> int:
+    """List the end spans and those under sorted points, in order and once each, and count them."""
+    first, last = k, len(t) - k - 2
+    while t[first] == t[first + 1]:
+        first += 1
+    while t[last] == t[last + 1]:
+        last -= 1
+    spans[0], count, span = first, 1, first
+    for p in range(len(x) + 1):
+        point = x[p] if p < len(x) else np.inf
+        if span < last and t[span + 1] <= point:
+            reach = 1
+            while span + reach <= last and t[span + reach] <= point:
+                span, reach = span + reach, 2 * reach
+            while reach > 1:
+                reach >>= 1
+                ahead = min(span + reach, last)
+                span = ahead if t[ahead] <= point else span
+            spans[count] = span
+            count += 1
+    return count
 
 
 @kernel

@@ -209,7 +209,7 @@ def tensor_evaluator(
 ) -> TensorEvaluator:
     """The kernel for many points. `usual_width` is the number of outputs, or -1 from WIDE on."""
     ndim, narrow = len(orders), max(usual_width, 1)
-    run = orders[-1] * narrow
+    run, looks_ahead = orders[-1] * narrow, max(orders) > 2
 
     @kernel
     def evaluate(
@@ -233,9 +233,10 @@ def tensor_evaluator(
             upcoming = weigh(axes, places, orders, nu, rows, columns, 0, BLOCK)
             for p in range(count):
                 prefetch(x, (start + BLOCK + p) * ndim)
-                # Weights are made a point ahead, so that the contraction never waits for them.
-                point, after = upcoming, min(p + 1, count - 1)
+                # Weights are made a point ahead, so that a long contraction never waits for them.
+                point, after = upcoming, min(p + 1, count - 1) if looks_ahead else p
                 upcoming = weigh(axes, places, orders, nu, rows, columns, after, BLOCK)
+                point = point if looks_ahead else upcoming
                 if usual_width == 1:
                     results = contract_scalar(c, point, orders)
                     write(value, start, p, results[0])

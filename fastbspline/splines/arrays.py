@@ -9,7 +9,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.kernels.scan import LARGEST, first_outside
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 
 #: float64 or complex128.
 Numbers = NDArray[Any]
@@ -17,6 +17,7 @@ Numbers = NDArray[Any]
 FLOAT = np.dtype(np.float64)
 COMPLEX = np.dtype(np.complex128)
 
+_PLAIN = (list, tuple, float, int, np.float64)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
@@ -61,6 +62,10 @@ def numeric(values: ArrayLike, name: str, *, allow_complex: bool = False) -> NDA
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
+    if array.dtype.kind in "fiu" and (
+        array is values or (type(values) in _PLAIN and array.ndim < 2)
+    ):
+        return array
     if array.dtype.kind in "mM":
         raise _refuse_times(name)
     if array is not values and (plain := _without_masks(values, array.ndim)) is not values:
@@ -87,6 +92,11 @@ def as_numbers(
     return array.astype(dtype, order="C", copy=copy or not array.flags.aligned)
 
 
+def few_floats(array: Numbers) -> Floats:
+    """A small real array as one run of floats, in the least time."""
+    return (array if array.dtype is FLOAT and array.flags.aligned else array.astype(FLOAT)).ravel()
+
+
 def is_clean(array: Numbers) -> bool:
     """Whether `as_numbers` would take a real array as it is."""
     return array.dtype is FLOAT and array.flags.c_contiguous and array.flags.aligned
@@ -102,9 +112,7 @@ def as_vector(values: ArrayLike, name: str, *, copy: bool = False) -> Floats:
 
 def flat(array: Numbers) -> Floats:
     """A C-ordered array as one run of floats, two for each complex number."""
-    if array.ndim != 1:
-        array = array.reshape(-1)
-    return array if array.dtype is FLOAT else array.view(FLOAT)
+    return array.ravel() if array.dtype is FLOAT else array.ravel().view(FLOAT)
 
 
 def freeze(array: Numbers) -> None:
@@ -121,7 +129,7 @@ def entry(name: str, shape: tuple[int, ...], flat_index: int) -> str:
 
 def require_finite(array: Numbers, name: str, remedy: str = "Remove or replace it.") -> None:
     """Raise ValueError at the first entry of a C-ordered array that is NaN, infinite or huge."""
-    at = first_outside(flat(array), -LARGEST, LARGEST, False)
+    at = unchecked(first_outside)(flat(array), -LARGEST, LARGEST, False)
     if at >= 0:
         at //= array.itemsize // 8
         value = array.flat[at]

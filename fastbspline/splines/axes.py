@@ -1,8 +1,8 @@
 """The knots of each axis of a tensor product, and arguments that come one an axis."""
 
-import contextlib
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from fastbspline.kernels import layout
 from fastbspline.kernels.piece_table import piece_builder
-from fastbspline.kernels.scan import column_ranges
+from fastbspline.kernels.scan import column_ranges, floats_to_alignment
 from fastbspline.kernels.tensor import FIELDS, weight_row_length
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, as_integer, flat, numeric
 from fastbspline.splines.knots import Knots, as_degree
@@ -23,13 +23,18 @@ MAX_AXIS_DEGREE = 31
 _POINTS_A_SCAN_STEP = 16
 
 
-@contextlib.contextmanager
-def naming_axis(axis: int) -> Iterator[None]:
-    """Say which axis an error is about."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"axis {axis}: {error}") from None
+class naming_axis:
+    """Say which axis an error is about. As a class, this takes a fifth of a generator's time."""
+
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, TypeError | ValueError):
+            raise type(error)(f"axis {self.axis}: {error}") from None
 
 
 def axis_list(arrays: Any, name: str) -> list[Any]:
@@ -48,7 +53,7 @@ def require_axis_count(count: int) -> None:
 
 def per_axis(option: Any, ndim: int, name: str) -> Sequence[Any]:
     """An option for each axis, from one for all or a sequence."""
-    if isinstance(option, str) or not np.iterable(option):
+    if isinstance(option, str | int | None) or not np.iterable(option):
         return [option] * ndim
     options = list(option)
     if len(options) != ndim:
@@ -121,13 +126,15 @@ class Axes:
 
     def refuse_outside(self, points: Floats, start: int = 0) -> None:
         """Raise ValueError for a point outside an axis that has the rule ``"raise"``."""
-        least = np.full((_POINTS_A_SCAN_STEP, len(self.knots)), np.inf)
-        most = -least
-        column_ranges(flat(points), flat(least), flat(most))
-        for axis, (knots, lo, hi) in enumerate(
-            zip(self.knots, least.min(0), most.max(0), strict=True)
-        ):
-            if knots.rule == "raise" and (lo < knots.lo or hi > knots.hi):
+        if len(points) < _POINTS_A_SCAN_STEP**2:
+            suspects = [True] * len(self.knots)
+        else:
+            least = np.full((_POINTS_A_SCAN_STEP, len(self.knots)), np.inf)
+            most, (lo, hi) = -least, np.transpose([(axis.lo, axis.hi) for axis in self.knots])
+            column_ranges(flat(points), flat(least), flat(most))
+            suspects = ((least < lo) | (most > hi)).any(axis=0).tolist()
+        for axis, knots in enumerate(self.knots):
+            if knots.rule == "raise" and suspects[axis]:
                 with naming_axis(axis):
                     knots.refuse_outside(points[:, axis].copy(), start=start)
 
@@ -138,30 +145,30 @@ class Axes:
         return self._table
 
     def _make_table(self) -> Floats:
-        tables = [(axis.search(), _weight_table(axis), axis.padded) for axis in self.knots]
-        parts = [part for of_axis in tables for part in of_axis]
-        starts, end = [], FIELDS * len(self.knots)
-        for part in parts:
+        header: list[int] = []
+        end, stride = FIELDS * len(self.knots), 1
+        for axis in reversed(self.knots):
+            search, order = axis.search(), axis.k + 1
+            rows = int(search.item(layout.ROWS)) * (axis.k <= layout.MAX_TABLE_DEGREE)
             # A row's polynomials come two floats in, and should start on a multiple of four.
-            starts.append(end + (2 - end) % 4)
-            end = starts[-1] + len(part)
+            weights = end + len(search) + (2 - end - len(search)) % 4
+            knots = weights + rows * weight_row_length(order)
+            header[:0] = end, weights, knots, stride
+            end, stride = knots + len(axis.padded), stride * (len(axis.padded) - order)
         room = np.zeros(end + 3)
-        table = room[-room.ctypes.data // 8 % 4 :][:end]
-        for start, part in zip(starts, parts, strict=True):
-            table[start : start + len(part)] = part
-        header = table[: FIELDS * len(self.knots)].view(np.int64).reshape(-1, FIELDS)
-        sizes = [len(axis.padded) - axis.k - 1 for axis in self.knots]
-        header[:, :-1] = np.reshape(starts, (-1, FIELDS - 1))
-        header[:, -1] = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        table = room[unchecked(floats_to_alignment)(room) :][:end]
+        table[: len(header)].view(np.int64)[:] = header
+        for index, axis in enumerate(self.knots):
+            start, weights, knots, _ = header[FIELDS * index : FIELDS * (index + 1)]
+            search, order = axis.search(), axis.k + 1
+            table[start : start + len(search)] = search
+            table[knots : knots + len(axis.padded)] = axis.padded
+            if knots > weights:
+                build, length = unchecked(piece_builder(axis.k)), weight_row_length(order)
+                build(search, axis.padded, _identity(order), order, 0, length, table[weights:knots])
         return table
 
 
-def _weight_table(knots: Knots) -> Floats:
-    if knots.k > layout.MAX_TABLE_DEGREE:
-        return np.empty(0)
-    search, order = knots.search(), knots.k + 1
-    pieces = np.zeros((int(search[layout.ROWS]), layout.row_length(knots.k, order)))
-    piece_builder(knots.k)(search, knots.padded, flat(np.eye(order)), order, 0, flat(pieces))
-    padded = np.zeros((len(pieces), weight_row_length(order)))
-    padded[:, : pieces.shape[1]] = pieces
-    return flat(padded)
+@functools.cache
+def _identity(order: int) -> Floats:
+    return flat(np.eye(order))

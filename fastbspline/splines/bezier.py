@@ -35,7 +35,7 @@ class Bezier:
     """The curve ``B(t) = sum_i C(n, i) (1 - t)^(n - i) t^i points[i]``, for t from 0 to 1.
 
     It is a `BSpline` with no interior knots, whose recurrence is then de Casteljau's, and is stable
-    at any degree. Degrees 8 to 500 take the sum as written, which is as stable there and faster.
+    at any degree. Degrees 10 to 500 take the sum as written, which is as stable there and faster.
     Outside [0, 1] the polynomial continues.
 
     Parameters

@@ -1,6 +1,5 @@
 """A spline function of one variable."""
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +17,7 @@ from fastbspline.splines.arrays import (
     as_axis,
     as_integer,
     as_numbers,
+    few_floats,
     flat,
     freeze,
     is_clean,
@@ -25,16 +25,7 @@ from fastbspline.splines.arrays import (
     require_finite,
 )
 from fastbspline.splines.calculus import Calculus
-from fastbspline.splines.evaluation import (
-    Evaluator,
-    Tables,
-    evaluate_by_de_boor,
-    is_tabulated,
-    point_cost,
-    point_function,
-    table_evaluator,
-    tabulate,
-)
+from fastbspline.splines.evaluation import Tables, point_cost, point_function, prepare
 from fastbspline.splines.inverse import LineInverse
 from fastbspline.splines.knots import Extrapolate, Knots, Rule, partial_cost
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
@@ -42,8 +33,8 @@ from fastbspline.splines.output import can_fill_directly, check_out, new_result
 if TYPE_CHECKING:
     import scipy.interpolate
 
-# Fewer points than this are never worth a second thread.
-_SHORT = 2**14
+# Fewer results than this, up to that degree, are never worth a second thread.
+_SHORT, _SHORT_DEGREE = 2**14, 15
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**15
 # Fewer coefficients than this are always tabulated whole.
@@ -162,7 +153,9 @@ class BSpline(Calculus):
         ndarray, or a number for one point of a scalar spline
             The shape is that of the coefficients as given, with x's shape in place of `axis`.
         """
-        if out is None and type(nu) is int and 0 <= nu < 8:
+        if type(nu) is not int or not 0 <= nu < 8:
+            nu = min(as_integer(nu, "nu"), self._knots.k + 1)
+        if out is None:
             if type(x) is float or type(x) is float64:
                 if point := self._point or self._bind_point():
                     return point(x, nu)
@@ -172,42 +165,53 @@ class BSpline(Calculus):
                     search, pieces, loop = plain
                     loop(search, pieces, nu, x, values := empty(n))
                     return values
-        return self._evaluate(numeric(x, "x"), min(as_integer(nu, "nu"), self._knots.k + 1), out)
+        return self._evaluate(numeric(x, "x"), nu, out)
+
+    def _scalar_tables(self) -> Tables | None:
+        """The piece table of a real scalar spline, once it pays. Small calls go straight to it."""
+        knots, c = self._knots, self._c
+        if c.ndim > 1 or c.dtype is not FLOAT or knots.k > MAX_TABLE_DEGREE:
+            return None
+        return self._tables_for(None, 1) if knots.size < _SMALL else self._tables
 
     def _find_plain(self) -> Tables | None:
-        """The tables of a real scalar spline, once they pay. Small calls go straight to them."""
-        knots, c = self._knots, self._c
-        if c.ndim == 1 and c.dtype is FLOAT and knots.rule != "raise":
-            if self._tables is None and knots.size < _SMALL and knots.k <= MAX_TABLE_DEGREE:
-                self._tables = tabulate(knots, knots.search(), knots.pad(c), 1)
-            self._plain = self._tables
+        self._plain = None if self._knots.rule == "raise" else self._scalar_tables()
         return self._plain
 
     def _bind_point(self) -> Callable[[float, int], float] | None:
-        if plain := self._find_plain():
-            self._point = point_function(plain, self._knots.k)
+        if tables := self._scalar_tables():
+            self._point = point_function(tables, self._knots)
         return self._point
 
     def _evaluate(self, x: Numbers, nu: int, out: Numbers | None) -> Any:
-        c, axis = self._c, self._axis
-        shape = x.shape + c.shape[1:]
+        knots, c, axis = self._knots, self._c, self._axis
+        shape, width = x.shape + c.shape[1:], c.nbytes // (8 * knots.size)
         if out is not None:
-            check_out(out, c.shape[1 : axis + 1] + x.shape + c.shape[axis + 1 :], c.dtype)
-            if not axis and can_fill_directly(out, x):
-                self._fill(x, nu, flat(out))
-                return out
-        values = new_result(shape, c.dtype)
-        self._fill(x, nu, flat(values))
+            given = c.shape[1 : axis + 1] + x.shape + c.shape[axis + 1 :] if axis else shape
+            check_out(out, given, c.dtype)
+        if 0 < x.size * width < _SHORT and knots.k <= _SHORT_DEGREE:
+            points, values = few_floats(x), empty(shape, c.dtype)
+            if knots.rule == "raise":
+                knots.refuse_outside(points)
+            search, pieces, loop = self._tables or self._tables_for(points, width)
+            loop(search, pieces, nu, points, flat(values))
+        elif out is not None and not axis and can_fill_directly(out, x):
+            self._fill(x, nu, width, flat(out))
+            return out
+        else:
+            values = new_result(shape, c.dtype)
+            self._fill(x, nu, width, flat(values))
         if axis:
-            values = np.moveaxis(values, range(x.ndim, x.ndim + axis), range(axis))
+            places = range(values.ndim)
+            ahead, behind = places[x.ndim : x.ndim + axis], places[x.ndim + axis :]
+            values = values.transpose(*ahead, *places[: x.ndim], *behind)
         if out is None:
             return values if shape else values.item()
         out[...] = values
         return out
 
-    def _fill(self, x: Numbers, nu: int, out: Floats) -> None:
+    def _fill(self, x: Numbers, nu: int, width: int, out: Floats) -> None:
         knots, points = self._knots, x.reshape(-1)
-        width = len(out) // len(points) if len(out) else 0
         clean = is_clean(points)
         if not clean and len(points) <= _CONVERTED:
             points, clean = as_numbers(points, "x"), True
@@ -215,32 +219,28 @@ class BSpline(Calculus):
         if knots.rule == "raise":
             for at in range(0, len(points), step):
                 knots.refuse_outside(as_numbers(points[at : at + step], "x"), start=at)
-        if not width:
+        if len(out) == 0:
             return
-        evaluate = self._evaluator(points if clean else None, width)
+        search, pieces, loop = self._tables_for(points if clean else None, width)
 
         def fill_slice(start: int, stop: int) -> None:
             for at in range(start, stop, step):
                 end = min(at + step, stop)
-                evaluate(nu, as_numbers(points[at:end], "x"), out[at * width : end * width])
+                part = as_numbers(points[at:end], "x")
+                loop(search, pieces, nu, part, out[at * width : end * width])
 
         run_sliced(fill_slice, len(points), point_cost(knots.k, width))
 
-    def _evaluator(self, x: Floats | None, width: int) -> Evaluator:
+    def _tables_for(self, x: Floats | None, width: int) -> Tables:
         """What evaluates the points x, or any points if x is None."""
-        if self._tables is not None:
-            return table_evaluator(self._tables)
-        knots = self._knots
-        c = flat(knots.pad(self._c))
-        if not is_tabulated(knots.k, width):
-            search = knots.search() if x is None else knots.search_for(x)
-            return functools.partial(evaluate_by_de_boor, knots, search, c, width)
-        if x is not None:
-            self._spent += partial_cost(len(x))
-            if self._spent < knots.size:
-                return table_evaluator(tabulate(knots, knots.search_near(x), c, width))
-        self._tables = tabulate(knots, knots.search(), c, width)
-        return table_evaluator(self._tables)
+        if self._tables is None:
+            knots, c = self._knots, flat(self._knots.pad(self._c))
+            if x is not None:
+                self._spent += partial_cost(len(x), width)
+                if self._spent < knots.size:
+                    return prepare(knots, knots.search_near(x), c, width)
+            self._tables = prepare(knots, knots.search(), c, width)
+        return self._tables
 
     def inverse(self, y: ArrayLike, guess: ArrayLike | None = None) -> Any:
         """For each y, the x in the domain with ``s(x) = y`` that is nearest to `guess`, or NaN.

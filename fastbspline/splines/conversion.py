@@ -69,8 +69,8 @@ def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
         return *_from_power_basis(obj.x, obj.c), _rule_of(obj), obj.axis
     if isinstance(obj, UnivariateSpline):
         breaks, c = obj.get_knots(), obj.get_coeffs()
-        k = len(c) - len(breaks) + 1
-        return np.pad(breaks, k, mode="edge"), c, k, _FITPACK_RULES[obj.ext], 0
+        k, rule = len(c) - len(breaks) + 1, _FITPACK_RULES[vars(obj)["ext"]]
+        return np.pad(breaks, k, mode="edge"), c, k, rule, 0
     if isinstance(obj, tuple | list) and len(obj) == 3:
         return *_from_tck(*obj), True, 0
     raise TypeError(

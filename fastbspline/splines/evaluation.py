@@ -7,8 +7,9 @@ the k + 1 B-splines at a point, times their coefficients.
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
-from numpy import empty
+from numpy import empty, full, int32
 
 from fastbspline.kernels import layout
 from fastbspline.kernels.cox_de_boor import combiner
@@ -20,9 +21,6 @@ from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
 from fastbspline.splines.knots import Knots
 
 MAX_TABLE_WIDTH = 16
-
-#: (nu, x, out), for flat contiguous float64 arrays.
-Evaluator = Callable[[int, Floats, FloatsOut], None]
 
 
 def is_tabulated(k: int, width: int) -> bool:
@@ -47,7 +45,8 @@ def _loops(k: int, width: int) -> tuple[Callable[..., None], int, Callable[..., 
     return unchecked(piece_builder(k)), layout.row_length(k, width), loop
 
 
-#: (search, pieces, loop), where ``loop(search, pieces, nu, x, out)`` evaluates.
+#: (search, pieces, loop), where ``loop(search, pieces, nu, x, out)`` evaluates flat float64 arrays.
+#: On de Boor's way, `pieces` holds the coefficients.
 Tables = tuple[Floats, Floats, Callable[..., None]]
 
 
@@ -55,26 +54,42 @@ def tabulate(knots: Knots, search: Floats, c: Floats, width: int) -> Tables:
     """The piece table for the rows of `search`, from flat padded coefficients."""
     build, length, loop = _loops(knots.k, width)
     pieces = empty(int(search.item(ROWS)) * length)
-    build(search, knots.padded, c, width, width, pieces)
+    build(search, knots.padded, c, width, width, length, pieces)
     return search, pieces, loop
 
 
-def table_evaluator(tables: Tables) -> Evaluator:
-    search, pieces, loop = tables
-    return functools.partial(loop, search, pieces)
+def prepare(knots: Knots, search: Floats, c: Floats, width: int) -> Tables:
+    """`tabulate` where that pays, and else de Boor's way."""
+    if is_tabulated(knots.k, width):
+        return tabulate(knots, search, c, width)
+    return search, c, functools.partial(_by_de_boor, knots, width)
 
 
-def point_function(tables: Tables, k: int) -> Callable[[float, int], float]:
-    """What evaluates a scalar spline at (x, nu)."""
+def point_function(tables: Tables, knots: Knots) -> Callable[[float, int], float]:
+    """What evaluates a tabulated scalar spline at (x, nu)."""
     if c_kernel:
-        return functools.partial(c_kernel.lib.fbs_value, *map(c_kernel.ffi.from_buffer, tables[:2]))
-    return functools.partial(unchecked(point_evaluator(k)), *tables[:2])
+        value = functools.partial(
+            c_kernel.lib.fbs_value, *map(c_kernel.ffi.from_buffer, tables[:2])
+        )
+    else:
+        value = functools.partial(unchecked(point_evaluator(knots.k)), *tables[:2])
+
+    def value_inside(x: float, nu: int) -> Any:
+        if x < knots.lo or x > knots.hi:
+            knots.refuse_outside(full(1, x))
+        return value(x, nu)
+
+    return value_inside if knots.rule == "raise" else value
 
 
-def evaluate_by_de_boor(
-    knots: Knots, search: Floats, c: Floats, width: int, nu: int, x: Floats, out: FloatsOut
+def _by_de_boor(
+    knots: Knots, width: int, search: Floats, c: Floats, nu: int, x: Floats, out: FloatsOut
 ) -> None:
-    combine = combiner(layout.constant_degree(knots.k))
+    k, combine = knots.k, unchecked(combiner(layout.constant_degree(knots.k)))
+    if len(x) <= layout.BLOCK:
+        first, weights = empty(len(x), int32), empty(len(x) * (k + 1))
+        knots.find_weights(search, x, nu, first, weights)
+        return combine(k, first, weights, c, 1, width, out)
     for part, first, weights in knots.chunks(0, len(x)):
         knots.find_weights(search, x[part], nu, first, weights)
-        combine(knots.k, first, weights, c, 1, width, out[part.start * width : part.stop * width])
+        combine(k, first, weights, c, 1, width, out[part.start * width : part.stop * width])

@@ -10,7 +10,7 @@ from fastbspline.kernels import layout
 from fastbspline.kernels.cox_de_boor import weight_finder
 from fastbspline.kernels.scan import LARGEST, first_outside, first_unsorted
 from fastbspline.kernels.search import wrap_points
-from fastbspline.kernels.search_table import build_search, clamp_ends, search_length
+from fastbspline.kernels.search_table import build_search, clamp_ends, search_length, spans_under
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, unchecked
 from fastbspline.splines.arrays import Numbers, as_integer, as_vector, freeze, require_finite
 
@@ -69,12 +69,12 @@ def clamped_knots(lo: float, inner: Floats, hi: float, k: int) -> Floats:
     return t
 
 
-def partial_cost(points: int) -> int:
+def partial_cost(points: int, width: int = 1) -> int:
     """What tables of just the pieces under some points cost, in pieces of a whole table.
 
     Such tables are made for each call until they have cost as much as the whole one would.
     """
-    return 2000 + 8 * points
+    return (300 + 5 * points) // width + points
 
 
 class Knots:
@@ -101,7 +101,7 @@ class Knots:
         """Copy and validate what a user gave."""
         t, k, rule = as_vector(t, "t", copy=True), as_degree(k), as_rule(extrapolate)
         require_knot_count(len(t))
-        at = first_unsorted(t, LARGEST, True)
+        at = unchecked(first_unsorted)(t, LARGEST, True)
         if at >= 0:
             require_finite(t, "t")
             raise ValueError(
@@ -138,8 +138,8 @@ class Knots:
         return c[self.k : len(c) - self.k] if self.rule == "zero" else c
 
     def refuse_outside(self, x: Floats, name: str = "x", start: int = 0) -> None:
-        """Raise ValueError for a point outside the domain; x[0] is the user's point `start`."""
-        at = first_outside(x, self.lo, self.hi, True)
+        """Raise ValueError for a point outside the domain. x[0] is the user's point `start`."""
+        at = unchecked(first_outside)(x.ravel(), self.lo, self.hi, True)
         if at >= 0:
             raise ValueError(
                 f"{name} = {x[at]} (point {start + at}) is outside the domain "
@@ -155,16 +155,12 @@ class Knots:
 
     def search_near(self, x: Floats) -> Floats:
         """A search table of just the end pieces and those under x."""
+        points, spans = x.copy(), np.empty(len(x) + 2, np.int32)
         if self.rule == "periodic":
-            wrapped = np.empty_like(x)
-            wrap_points(self.lo, self.hi, x, wrapped)
-            x = wrapped
-        inside = np.fmin(
-            np.fmax(np.append(x, (self.lo, self.hi)), self.lo), np.nextafter(self.hi, self.lo)
-        )
-        inside.sort()
-        spans = np.unique(self.padded.searchsorted(inside, "right") - 1).astype(np.int32)
-        return self._index(spans, len(spans))
+            wrap_points(self.lo, self.hi, x, points)
+        points.sort()
+        count = unchecked(spans_under)(self.padded, self.k, points, spans)
+        return self._index(spans[:count], count)
 
     def search_for(self, x: Floats) -> Floats:
         """The cheapest search table that serves x."""
@@ -184,7 +180,7 @@ class Knots:
         self, search: Floats, x: Floats, nu: int, first: IndicesOut, weights: FloatsOut
     ) -> None:
         """Fill in the first of the k + 1 `padded` B-splines at each point, and their values."""
-        find = weight_finder(layout.constant_degree(self.k))
+        find = unchecked(weight_finder(layout.constant_degree(self.k)))
         find(search, self.padded, min(nu, self.k + 1), x, first, weights)
 
     def chunks(self, start: int, stop: int) -> Iterator[tuple[slice, IndicesOut, FloatsOut]]:

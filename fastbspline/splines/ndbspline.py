@@ -1,13 +1,15 @@
 """A tensor-product spline of several variables."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbspline.kernels.points import table_value
 from fastbspline.kernels.tensor import WIDE, tensor_evaluator
 from fastbspline.runtime.backend import c_address
 from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
@@ -18,6 +20,7 @@ from fastbspline.splines.arrays import (
     as_integer,
     as_numbers,
     as_vector,
+    few_floats,
     flat,
     freeze,
     is_clean,
@@ -37,6 +40,8 @@ _LOCATE = c_address("fbs_locate_column")
 _NO_GRADIENT = np.empty(0)
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**14
+# Calls shorter than this skip all that serves long ones.
+_SHORT_NANOSECONDS = 30_000
 
 
 class NdBSpline(NdCalculus):
@@ -60,7 +65,19 @@ class NdBSpline(NdCalculus):
     (1.25, 2.5)
     """
 
-    __slots__ = ("__weakref__", "_axes", "_c", "_embedded", "_knots", "_padded", "_width")
+    __slots__ = (
+        "__weakref__",
+        "_axes",
+        "_c",
+        "_embedded",
+        "_few",
+        "_knots",
+        "_loops",
+        "_padded",
+        "_point",
+        "_point_cost",
+        "_width",
+    )
 
     def __init__(
         self,
@@ -84,7 +101,11 @@ class NdBSpline(NdCalculus):
         freeze(c)
         self._axes, self._knots, self._c = axes, axes.knots, c
         self._padded = axes.pad(c)
-        self._width = c.nbytes // (8 * math.prod(axes.shape))
+        self._width = width = c.nbytes // (8 * math.prod(axes.shape))
+        self._point_cost = len(axes.orders) + 0.08 * width * math.prod(axes.orders)
+        self._few = _SHORT_NANOSECONDS / self._point_cost
+        self._loops: dict[tuple[bool, bool], Callable[..., None]] = {}
+        self._point: Callable[[Floats], float] | None = None
 
     @property
     def ndim(self) -> int:
@@ -145,10 +166,15 @@ class NdBSpline(NdCalculus):
         shape = points.shape[:-1] + self._c.shape[ndim:]
         if out is not None:
             check_out(out, shape, dtype)
-            if out is not points and can_fill_directly(out, points):
-                self._fill(points, packed, flat(out), _NO_GRADIENT)
-                return out
-        values = new_result(shape, dtype)
+        elif not shape and not packed and (value := self._point or self._bind_point()):
+            return value(few_floats(points))
+        if points.size < self._few:
+            values = np.empty(shape, dtype)
+        elif out is not None and out is not points and can_fill_directly(out, points):
+            self._fill(points, packed, flat(out), _NO_GRADIENT)
+            return out
+        else:
+            values = new_result(shape, dtype)
         self._fill(points, packed, flat(values), _NO_GRADIENT)
         if out is None:
             return values if shape else values.item()
@@ -181,9 +207,11 @@ class NdBSpline(NdCalculus):
         """The second derivatives, with shape ``(..., ndim, ndim)`` and then that of one value."""
         points, ndim = as_points(points, self.ndim), self.ndim
         result = new_result((*points.shape, ndim, *self._c.shape[ndim:]), self._c.dtype)
-        entries = np.moveaxis(result, (points.ndim - 1, points.ndim), (0, 1))
+        entry = np.empty(points.shape[:-1] + self._c.shape[ndim:], result.dtype)
+        each_point = (slice(None),) * (points.ndim - 1)
         for i, j in itertools.combinations_with_replacement(range(ndim), 2):
-            entries[i, j] = entries[j, i] = self(points, [(a == i) + (a == j) for a in range(ndim)])
+            self._fill(points, (1 << 8 * i) + (1 << 8 * j), flat(entry), _NO_GRADIENT)
+            result[*each_point, i, j] = result[*each_point, j, i] = entry
         return result
 
     def on_grid(self, axes: Sequence[ArrayLike], nu: Sequence[int] | None = None) -> Numbers:
@@ -232,25 +260,41 @@ class NdBSpline(NdCalculus):
         orders = zip(as_orders(nu, self.ndim), self._axes.orders, strict=True)
         return sum(min(order, beyond) << 8 * axis for axis, (order, beyond) in enumerate(orders))
 
+    def _bind_point(self) -> Callable[[Floats], float] | None:
+        axes = self._axes
+        if self._width == 1 and not axes.raises:
+            evaluate = unchecked(table_value(axes.orders))
+            self._point = functools.partial(evaluate, axes.table(), flat(self._padded))
+        return self._point
+
+    def _bind_loop(self, variant: tuple[bool, bool]) -> Callable[..., None]:
+        """``loop(nu, x, values, gradient)``, for any nu or not, and with the gradient or not."""
+        axes, width = self._axes, self._width
+        evaluate = unchecked(tensor_evaluator(axes.orders, width if width < WIDE else -1, *variant))
+        loop = functools.partial(evaluate, _LOCATE, axes.table(), flat(self._padded), width)
+        return self._loops.setdefault(variant, loop)
+
     def _fill(self, points: Numbers, nu: int, values: FloatsOut, gradient: FloatsOut) -> None:
         axes, width, ndim = self._axes, self._width, len(self._knots)
-        points = points.reshape(-1, ndim)
         if axes.raises:
+            points = points.reshape(-1, ndim)
             for at in range(0, len(points), _CONVERTED):
                 axes.refuse_outside(as_numbers(points[at : at + _CONVERTED], "points"), at)
         if len(values) == 0:
             return
-        usual_width = width if width < WIDE else -1
-        evaluate = unchecked(tensor_evaluator(axes.orders, usual_width, nu > 0, len(gradient) > 0))
-        table, c = axes.table(), flat(self._padded)
+        variant = nu > 0, len(gradient) > 0
+        loop = self._loops.get(variant) or self._bind_loop(variant)
+        if points.size < self._few:
+            return loop(nu, few_floats(points), values, gradient)
+        points = points.reshape(-1, ndim)
         step = len(points) if is_clean(points) else _CONVERTED
 
         def fill_slice(start: int, stop: int) -> None:
             for at in range(start, stop, step):
                 x, to = flat(as_numbers(points[at : min(at + step, stop)], "points")), at * width
-                evaluate(_LOCATE, table, c, width, nu, x, values[to:], gradient[to * ndim :])
+                loop(nu, x, values[to:], gradient[to * ndim :])
 
-        run_sliced(fill_slice, len(points), ndim + 0.08 * width * math.prod(axes.orders))
+        run_sliced(fill_slice, len(points), self._point_cost)
 
     def to_scipy(self) -> "scipy.interpolate.NdBSpline[Any]":
         """The same function on the domain, as a `scipy.interpolate.NdBSpline`.

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbspline.kernels.cox_de_boor import combiner
 from fastbspline.kernels.layout import constant_degree
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import Numbers, flat
 from fastbspline.splines.knots import Knots
@@ -34,7 +34,7 @@ def _along(axis: int, knots: Knots, c: Numbers, x: Floats, nu: int) -> Numbers:
     first, weights = np.empty(len(x), np.int32), np.empty((len(x), k + 1))
     knots.find_weights(knots.search(), x, nu, first, flat(weights))
     given, found = flat(c).reshape(lines, -1), flat(out).reshape(lines, len(x), -1)
-    combine, width = combiner(constant_degree(k)), found.shape[2]
+    combine, width = unchecked(combiner(constant_degree(k))), found.shape[2]
 
     def some_lines(start: int, stop: int) -> None:
         part = slice(start, stop)

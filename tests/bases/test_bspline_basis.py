@@ -45,7 +45,7 @@ def test_quantile_knots_match_r_bs():
 
 
 @pytest.mark.parametrize("spacing", SPACINGS)
-@pytest.mark.parametrize("k", [0, 1, 2, 3, 5, 9])
+@pytest.mark.parametrize("k", [0, 1, 2, 3, 5, 11])
 def test_weights_match_rational_arithmetic(k, spacing, rng):
     t = knots(spacing, k, rng, pieces=6)
     x = points_inside(t, k, rng)
@@ -75,7 +75,7 @@ def test_a_long_design_matrix_is_scipys(rng):
 
 
 @pytest.mark.parametrize("pieces", [1, 8])
-@pytest.mark.parametrize("k", [0, 1, 3, 9])
+@pytest.mark.parametrize("k", [0, 1, 3, 11])
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "raise"])
 def test_the_matrix_and_the_function_obey_one_rule(rule, k, pieces, rng):
     t = knots("unclamped", k, rng, pieces)

@@ -25,7 +25,7 @@ def test_an_unknown_back_end_is_an_error():
 
 
 @pytest.mark.skipif(not c_kernel, reason="needs the C kernel")
-@pytest.mark.parametrize(("k", "width"), [(0, 1), (1, 1), (3, 1), (3, 2), (3, 5), (7, 1)])
+@pytest.mark.parametrize(("k", "width"), [(0, 1), (1, 1), (3, 1), (3, 2), (3, 5), (8, 1), (9, 1)])
 @pytest.mark.parametrize("spacing", SPACINGS)
 def test_each_c_loop_reads_the_tables_as_numba_does(spacing, k, width, rng):
     t = knots(spacing, k, rng, 300)

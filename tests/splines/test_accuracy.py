@@ -44,7 +44,7 @@ def test_alternating_bezier_coefficients_are_within_32_eps(k, rng):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("k", [0, 1, 2, 3, 5, 7, 9])
+@pytest.mark.parametrize("k", [0, 1, 2, 3, 5, 7, 9, 11])
 def test_clamped_ends_are_exact(k, width, rng):
     t = knots("random", k, rng)
     c = widened(rng.normal(size=len(t) - k - 1), width)
@@ -120,7 +120,7 @@ def test_binary_units_change_no_bit(rng, k, x_power, y_power):
 
 @pytest.mark.parametrize("width", [1, 2, 5, 40])
 @pytest.mark.parametrize("spacing", ["uniform", "random"])
-@pytest.mark.parametrize(("k", "nu"), [(1, 0), (3, 0), (3, 2), (9, 1)])
+@pytest.mark.parametrize(("k", "nu"), [(1, 0), (3, 0), (3, 2), (11, 1)])
 def test_a_point_has_the_same_bits_in_any_batch(k, nu, spacing, width, rng, set_threads):
     t = knots(spacing, k, rng, pieces=5000)
     c, x = widened(rng.normal(size=len(t) - k - 1), width), rng.uniform(-1.1, 2.1, 300_001 // width)
@@ -135,3 +135,14 @@ def test_a_point_has_the_same_bits_in_any_batch(k, nu, spacing, width, rng, set_
         # A new spline makes only the pieces under so few points.
         np.testing.assert_array_equal(fb.BSpline(t, c, k)(x[:count], nu), whole[:count])
     np.testing.assert_array_equal([s(point, nu) for point in x[:50]], whole[:50])
+
+
+@pytest.mark.parametrize("rule", ["polynomial", "periodic", "zero"])
+@pytest.mark.parametrize("spacing", ["repeated", "unclamped"])
+def test_tables_of_a_few_pieces_hold_the_right_ones(spacing, rule, rng):
+    t = knots(spacing, 3, rng, pieces=3000)
+    c = rng.normal(size=len(t) - 4)
+    x = np.r_[rng.choice(points_inside(t, 3, rng), 60), t[:9], t[-9:], -9, 9, np.nan, np.inf]
+    whole = fb.BSpline(t, c, 3, rule)(np.resize(x, 50_000))[: len(x)]
+    np.testing.assert_array_equal(fb.BSpline(t, c, 3, rule)(x), whole)
+    np.testing.assert_array_equal([fb.BSpline(t, c, 3, rule)(point) for point in x], whole)

@@ -40,7 +40,7 @@ def test_operations_against_the_definition(rng, kind):
     np.testing.assert_array_equal(curve([0, 1]), points[[0, -1]])
 
 
-@pytest.mark.parametrize("n", [8, 500])
+@pytest.mark.parametrize("n", [10, 500])
 def test_high_degrees_are_the_same_curve_as_their_spline(n, rng, set_threads):
     curve = fb.Bezier(1e300 * (rng.normal(size=(n + 1, 2)) + 1j))
     t, out = np.r_[0, rng.random(11), np.nan, 1], np.empty((14, 2), complex)

@@ -62,7 +62,7 @@ def quadrature(s, a, b):
 
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "raise"])
 @pytest.mark.parametrize("spacing", ["uniform", "repeated", "unclamped"])
-@pytest.mark.parametrize("k", [0, 1, 3, 9])
+@pytest.mark.parametrize("k", [0, 1, 3, 11])
 def test_integrals_obey_the_rule(rule, spacing, k, rng):
     s = random_spline(rng, k, rule, spacing, (2,))
     lo, hi = s.domain

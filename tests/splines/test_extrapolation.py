@@ -9,7 +9,7 @@ ODD_POINTS = np.array([np.nan, np.inf, -np.inf, 1e308, -1e308, 5e-324, -0.0])
 
 @pytest.mark.parametrize("shape", [(), (2,), (40,)])
 @pytest.mark.parametrize("spacing", ["uniform", "repeated", "unclamped"])
-@pytest.mark.parametrize("k", [0, 1, 3, 9])
+@pytest.mark.parametrize("k", [0, 1, 3, 11])
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_matches_its_definition(rule, k, spacing, shape, rng):
     t = knots(spacing, k, rng)
@@ -26,7 +26,7 @@ def test_each_rule_matches_its_definition(rule, k, spacing, shape, rng):
 
 @pytest.mark.parametrize("shape", [(), (3,), (5,), (40,)])
 @pytest.mark.parametrize("spacing", ["uniform", "log"])
-@pytest.mark.parametrize("k", [0, 1, 3, 9])
+@pytest.mark.parametrize("k", [0, 1, 3, 11])
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "raise"])
 def test_odd_points_spoil_no_other(rule, k, spacing, shape, rng):
     t = knots(spacing, k, rng)

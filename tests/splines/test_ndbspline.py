@@ -26,7 +26,7 @@ def random_spline(rng, k, shape=(), pieces=5, spacing="random", extrapolate=True
         ((3, 3), (2, 4)),
         ((3, 3), (19,)),
         ((0, 5), ()),
-        ((9, 2), ()),
+        ((10, 2), ()),
         ((3, 3, 3), ()),
         ((1, 2, 3, 1), ()),
         ((1, 1, 2, 1, 0, 1, 1, 1), ()),
@@ -62,7 +62,7 @@ def test_pieces_are_chosen_exactly(spacing, rng):
         assert_close(f(points, nu), f.to_scipy()(points, nu=nu), 1e-12)
 
 
-@pytest.mark.parametrize("k", [(3, 3), (9, 2)])
+@pytest.mark.parametrize("k", [(3, 3), (10, 2)])
 @pytest.mark.parametrize("rules", list(itertools.pairwise([*RULES, RULES[0]])))
 def test_each_axis_obeys_its_own_rule(rules, k, rng):
     f = random_spline(rng, k, spacing="uniform", extrapolate=rules)
@@ -129,7 +129,7 @@ def test_out_may_be_the_points(rng):
 
 
 def test_components_pickles_and_conversions(rng):
-    f, points = random_spline(rng, (3, 3), (2, 4), extrapolate=(True, "zero")), rng.random((9, 2))
+    f, points = random_spline(rng, (3, 3), (2, 4), extrapolate=(True, "zero")), rng.random((10, 2))
     assert_close(f.component((1, -1))(points), f(points)[:, 1, 3])
     assert f.component(0).c.shape == (*f.c.shape[:2], 4)
     twin = pickle.loads(pickle.dumps(f))
