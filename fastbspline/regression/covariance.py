@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.regression.scales import squared_norms
+from fastbspline.regression.scales import means, spreads, squared_norms
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import as_integer, as_numbers, require_finite
@@ -81,6 +81,10 @@ class Kernel(ABC):
     def _sized_to(self, X: Floats, reach: float) -> "Kernel":
         """This kernel with hyperparameters in the units of X, and lengths multiplied by `reach`."""
 
+    def _standardised(self, X: Floats) -> "Kernel":
+        """This kernel with its dot products taken between the standardised columns of X."""
+        return self
+
     def __add__(self, other: "Kernel") -> "Kernel":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
@@ -94,9 +98,14 @@ class Kernel(ABC):
     __rmul__ = __mul__
 
 
+class _DotProduct(Kernel):
+    def _standardised(self, X: Floats) -> Kernel:
+        return Standardised(self, tuple(means(X).tolist()), tuple(spreads(X).tolist()))
+
+
 @dataclass(frozen=True)
-class Linear(Kernel):
-    """``x . z``"""
+class Linear(_DotProduct):
+    """``x . z``. A model that fits its own prior applies it to standardised columns."""
 
     @property
     def theta(self) -> Floats:
@@ -119,8 +128,11 @@ class Linear(Kernel):
 
 
 @dataclass(frozen=True)
-class Polynomial(Kernel):
-    """``(x . z + offset) ** degree``, with the offset as its hyperparameter."""
+class Polynomial(_DotProduct):
+    """``(x . z + offset) ** degree``, with the offset as its hyperparameter.
+
+    A model that fits its own prior applies it to standardised columns.
+    """
 
     degree: int = 2
     offset: float = 1.0
@@ -149,6 +161,44 @@ class Polynomial(Kernel):
 
     def _sized_to(self, X: Floats, reach: float) -> Kernel:
         return dataclasses.replace(self, offset=reach * (squared_norms(X).mean() or 1.0))
+
+
+@dataclass(frozen=True)
+class Standardised(Kernel):
+    """`kernel` at ``(x - origin) / unit``, which is how a fitted model holds a dot product."""
+
+    kernel: Kernel
+    origin: tuple[float, ...]
+    unit: tuple[float, ...]
+
+    @property
+    def theta(self) -> Floats:
+        return self.kernel.theta
+
+    def _with_values(self, values: Floats) -> Self:
+        return dataclasses.replace(self, kernel=self.kernel._with_values(values))
+
+    def _moved(self, X: Floats) -> Floats:
+        if X.shape[1] != len(self.origin):
+            raise ValueError(
+                f"this kernel was fitted to {len(self.origin)} features, but X has {X.shape[1]}."
+            )
+        return (X - np.array(self.origin)) / np.array(self.unit)
+
+    def _matrix(self, X: Floats, Z: Floats) -> Floats:
+        return self.kernel._matrix(self._moved(X), self._moved(Z))
+
+    def _diagonal(self, X: Floats) -> Floats:
+        return self.kernel._diagonal(self._moved(X))
+
+    def _linearize(self, X: Floats) -> tuple[Floats, Pullback]:
+        return self.kernel._linearize(self._moved(X))
+
+    def _sized_to(self, X: Floats, reach: float) -> Kernel:
+        return dataclasses.replace(self, kernel=self.kernel._sized_to(self._moved(X), reach))
+
+    def _standardised(self, X: Floats) -> Kernel:
+        return self.kernel._standardised(X)
 
 
 @dataclass(frozen=True, repr=False)
@@ -187,6 +237,9 @@ class Scaled(Kernel):
         inner = self.kernel._sized_to(X, reach)
         return Scaled(1 / mean_variance(inner, X), inner)
 
+    def _standardised(self, X: Floats) -> Kernel:
+        return Scaled(self.amplitude, self.kernel._standardised(X))
+
     def __repr__(self) -> str:
         return f"{self.amplitude!r} * {_as_factor(self.kernel)}"
 
@@ -205,6 +258,9 @@ class _Pair(Kernel):
         return type(self)(
             self.left._with_values(values[:cut]), self.right._with_values(values[cut:])
         )
+
+    def _standardised(self, X: Floats) -> Kernel:
+        return type(self)(self.left._standardised(X), self.right._standardised(X))
 
 
 class Sum(_Pair):

@@ -15,7 +15,8 @@ from fastbspline.regression.evidence import Spectrum, fit_variances, maximum_lik
 from fastbspline.regression.inputs import as_variances, checked_kernel, is_flat
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.reduction import spectrum_along
-from fastbspline.regression.scales import means, spreads
+from fastbspline.regression.rounding import require_digits
+from fastbspline.regression.scales import means
 from fastbspline.runtime.compile import Floats
 
 
@@ -25,7 +26,7 @@ class DualRegression(ProbabilisticRegressor):
     Under the linear kernel this is linear regression with the weights ``X' psi``.
 
     A given `prior_variance` states the whole model, which is then used as written. Where it is
-    fitted, the model also has an intercept, and the default kernel works on standardised features.
+    fitted, the model also has an intercept, and `Linear` and `Polynomial` take standardised columns.
 
     Parameters
     ----------
@@ -39,6 +40,8 @@ class DualRegression(ProbabilisticRegressor):
     ----------
     dual_coef_ : ndarray of shape (n,) or (outputs, n)
         psi.
+    kernel_ : Kernel
+        The one that psi multiplies. It takes raw columns.
     prior_variance_, noise_variance_, intercept_ : float, or ndarray of shape (outputs,)
     log_marginal_likelihood_ : float
         Summed over the outputs. Under a flat prior it is the greatest log likelihood.
@@ -60,23 +63,20 @@ class DualRegression(ProbabilisticRegressor):
         X, y = self._training_rows(X, y, fewest=1 + intercept)
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1])
-        standardise, flat = intercept and self.kernel is None, is_flat(prior)
+        kernel, flat = Linear() if self.kernel is None else self.kernel, is_flat(prior)
         dual_coef, rows = np.zeros(y.shape), np.arange(len(X))
         if intercept and noise is None:
-            is_linear = self.kernel is None or isinstance(self.kernel, Linear)
+            is_linear = isinstance(kernel, Linear)
             X, y, rows = without_copies(X, y, X.shape[1] if is_linear else len(X))
-        self._origin = means(X) * standardise
-        self._unit = spreads(X) if standardise else np.ones(X.shape[1])
-        self._points = points = (X - self._origin) / self._unit
-        self.kernel_ = checked_kernel(Linear() if self.kernel is None else self.kernel, points, 4)
+        self.kernel_, self._points = checked_kernel(kernel, X, 4, standardise=intercept), X.copy()
         level = means(y) * intercept
-        spectrum, vectors = dual_spectrum(
-            self.kernel_._matrix(points, points), y - level, intercept
-        )
+        spectrum, vectors = dual_spectrum(self.kernel_._matrix(X, X), y - level, intercept)
         if flat:
             variances = maximum_likelihood(spectrum, len(y), noise)
         else:
             variances = fit_variances(spectrum, prior, noise)
+        if prior is not None:
+            require_digits(kernel, X, y, prior, variances.noise, 2, "leave prior_variance=None")
         posterior = Posterior.of_weights(spectrum, vectors, variances, flat)
         self._adopt(dataclasses.replace(posterior, offset=posterior.offset + level))
         dual_coef[rows] = posterior.coef
@@ -85,7 +85,7 @@ class DualRegression(ProbabilisticRegressor):
         return self
 
     def _features(self, X: Floats) -> Floats:
-        return self.kernel_._matrix((X - self._origin) / self._unit, self._points)
+        return self.kernel_._matrix(X, self._points)
 
 
 def dual_spectrum(matrix: Floats, y: Floats, intercept: bool) -> tuple[Spectrum, Floats]:

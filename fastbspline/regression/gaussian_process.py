@@ -22,6 +22,7 @@ from fastbspline.regression.hyperparameters import tune
 from fastbspline.regression.inputs import as_variances, checked_kernel
 from fastbspline.regression.posterior import Posterior, products
 from fastbspline.regression.progress import progress, warn_unconverged
+from fastbspline.regression.rounding import require_digits
 from fastbspline.regression.scales import means
 from fastbspline.regression.stationary import rbf_for
 from fastbspline.regression.whitening import ByEigenvectors, Whitening, whiten
@@ -40,6 +41,7 @@ class GaussianProcessRegression(ProbabilisticRegressor):
         One, or one an output. It is kept if given, and fitted if not. 0 interpolates.
     optimize : bool
         Fit the kernel's hyperparameters, and an amplitude and a constant mean for each output.
+        `Linear` and `Polynomial` then take standardised columns.
         If False, the kernel is used exactly as given, with a mean of zero.
     max_iter : int
         The most steps of one climb.
@@ -49,7 +51,7 @@ class GaussianProcessRegression(ProbabilisticRegressor):
     Attributes
     ----------
     kernel_ : Kernel
-        Shared by the outputs.
+        Shared by the outputs. It takes raw columns.
     amplitude_, noise_variance_, intercept_ : float, or ndarray of shape (outputs,)
     log_marginal_likelihood_ : float
         Summed over the outputs.
@@ -86,7 +88,7 @@ class GaussianProcessRegression(ProbabilisticRegressor):
         if noise is None:
             X, y, _ = without_copies(X, y, len(X))
         kernel = rbf_for(X) if self.kernel is None else self.kernel
-        kernel = checked_kernel(kernel, X, matrices=8 if self.optimize else 4)
+        kernel = checked_kernel(kernel, X, 8 if self.optimize else 4, standardise=self.optimize)
         amplitude, self.n_iter_ = np.ones(y.shape[1]), 1
         if self.optimize:
             with progress(self.verbose, type(self).__name__) as advance:
@@ -100,6 +102,8 @@ class GaussianProcessRegression(ProbabilisticRegressor):
         if noise is None:
             noise = _noise_alone(matrix, y)
         noise = np.maximum(noise, EPS**2 * amplitude * mean_variance(kernel, X))
+        if not self.optimize:
+            require_digits(kernel, X, y, amplitude, noise, 1, "use optimize=True")
         self._adopt(_condition(matrix, y, amplitude, noise, self.optimize))
         return self
 

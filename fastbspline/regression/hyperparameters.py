@@ -116,7 +116,7 @@ def tune(
     kernels = [*(given._sized_to(X, reach) for reach in _REACHES), given]
     steps = np.clip([each.theta - sized.theta for each in kernels], -_FARTHEST, _FARTHEST)
     order, climbs = shuffled(len(X)), list[_Climb]()
-    level = _first_level(sized, X[order[:_ROWS_TO_EXPLORE]], noise is None)
+    level = math.log(_FIRST_GAIN) if noise is None else 0.0
     starts = [np.append(step, [level] * y.shape[1]) for step in np.unique(steps.round(9), axis=0)]
     for rows in _stages(len(X)):
         surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
@@ -148,13 +148,6 @@ def _summits(
         if all(near.log_evidence > climb.log_evidence for climb in climbs):
             climbs.append(_climb(surface, near.point, [], max_iter, advance, final))
     return sorted(climbs, key=lambda climb: -round(climb.log_evidence, 6))
-
-
-def _first_level(kernel: Kernel, X: Floats, is_gain: bool) -> float:
-    """What varies must start above the noise: far from 0 a dot product is nearly constant."""
-    varying = 1 - kernel._matrix(X, X).mean() / mean_variance(kernel, X)
-    level = (_FIRST_GAIN if is_gain else 1.0) / min(max(2 * varying, 1 / _GREATEST_GAIN), 1)
-    return math.log(min(level, _GREATEST_GAIN))
 
 
 def _stages(rows: int) -> list[int]:

@@ -126,8 +126,11 @@ def undetermined(cause: str) -> ValueError:
     )
 
 
-def checked_kernel(kernel: object, X: Floats, matrices: int) -> Kernel:
-    """`kernel`, if it is one, is finite on X, and that many of its matrices fit in memory."""
+def checked_kernel(kernel: object, X: Floats, matrices: int, standardise: bool) -> Kernel:
+    """`kernel`, if it is one, is finite on X, and that many of its matrices fit in memory.
+
+    With `standardise`, its dot products no longer depend on the origin and units of X.
+    """
     if not isinstance(kernel, Kernel):
         raise TypeError(
             "kernel must be built from Linear, Polynomial, RBF or Matern of "
@@ -138,6 +141,7 @@ def checked_kernel(kernel: object, X: Floats, matrices: int) -> Kernel:
         f"working with the kernel matrix of {len(X):,} rows",
         "Use a basis model, such as BayesianRegression(basis) or SplineRegressor, or fewer rows.",
     )
+    kernel = kernel._standardised(X) if standardise else kernel
     with np.errstate(over="ignore"):
         if not np.isfinite(kernel._diagonal(X) ** 2).all():
             raise ValueError(f"{kernel!r} overflows float64 on this X. Rescale X.")

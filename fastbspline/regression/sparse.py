@@ -141,7 +141,7 @@ class RelevanceVectorRegression(_SparseRegressor):
         X, y = self._training_rows(X, y)
         X, y, rows = without_copies(X, y, len(X))
         kernel = rbf_of_best_width(X, y) if self.kernel is None else self.kernel
-        self.kernel_ = checked_kernel(kernel, X, matrices=3)
+        self.kernel_ = checked_kernel(kernel, X, matrices=3, standardise=True)
         self._select(centred(self.kernel_._matrix(X, X), y), parsimony=False)
         self.relevance_vectors_, self.support_ = X[self.support_], rows[self.support_]
         self.dual_coef_ = self._like_y(self._posterior.weights).T

@@ -39,6 +39,7 @@ def test_fitted_variances_equal_the_primal_on_kernel_features(kernel, rng):
     X, at = rng.normal(size=(50, 2)), rng.normal(size=(5, 2))
     y = 30 + X[:, 0] + X[:, 1] ** 2 + 0.2 * rng.normal(size=50)
     dual = DualRegression(kernel).fit(X, y)
+    kernel = dual.kernel_
     primal = BayesianRegression(None, dual.prior_variance_, dual.noise_variance_).fit(kernel(X), y)
     assert dual.log_marginal_likelihood_ == pytest.approx(primal.log_marginal_likelihood_)
     pair = dual.predict(at, return_std=True), primal.predict(kernel(at, X), return_std=True)

@@ -82,6 +82,8 @@ def test_the_gradient_of_the_evidence(noise, outputs, rng):
 )
 def test_the_fitted_evidence_is_no_worse_than_scikit_learns(kernel, same, seed):
     X, y = wavy(np.random.default_rng(seed), n=50)
+    # Only on standardised columns is our fitted Linear the same model as theirs.
+    X = X if kernel != RBF(1.0) + Linear() else (X - X.mean(axis=0)) / X.std(axis=0)
     theirs = GaussianProcessRegressor(1.0 * same + kernels.WhiteKernel()).fit(X, y)
     ours = GaussianProcessRegression(kernel).fit(X, y)
     assert ours.log_marginal_likelihood_ >= theirs.log_marginal_likelihood_value_ - 1e-4
