@@ -102,6 +102,22 @@ def _rise(t: Floats, rho: Floats, old: float, new: float) -> float:
 
 
 @inlined
+def _bound_rises(outputs: Floats, width: int, count: int, charge: float, out: FloatsOut) -> None:
+    """The most that each feature could offer by entering, in a loop that vectorises.
+
+    An output alone would gain (rho - 1 - log(rho)) / 2, which is at most (rho - 1)^2 / 4.
+    """
+    m, length = len(out), len(outputs) // width
+    out[:] = -charge
+    for j in range(width):
+        s, q = outputs[j * length + _HEAD :], outputs[j * length + _HEAD + m :]
+        precision = count / max(outputs[j * length + _QUADRATIC], _QUIETEST)
+        for i in range(m):
+            excess = precision * q[i] * q[i] / s[i] - 1
+            out[i] += excess * excess / 4 if (excess > 0) & (s[i] > _SPANNED) else 0.0
+
+
+@inlined
 def _update(
     block: FloatsOut,
     room: int,
@@ -210,8 +226,8 @@ def take_steps(
     """Take up to `steps` steps, each of about the greatest rise. Returns why it ends, and how many.
 
     places[i] is the place of feature i in the model, or -1. A feature that joins k others pays
-    charges[k]. `rises` is left holding what each feature offered. `work` has room for the
-    features, the model and twice the outputs.
+    charges[k]. `rises` is left holding what each feature offered, or a bound on that if
+    another offered more. `work` has room for the features, the model and twice the outputs.
     """
     m, room, length = len(v), len(model) - 1, len(outputs) // width
     t, rho = work[m + room : m + room + width], work[m + room + width : m + room + 2 * width]
@@ -222,7 +238,10 @@ def take_steps(
     while True:
         best = ready = target = 0.0
         chosen = -1
+        _bound_rises(outputs, width, count, charges[model[0]], rises)
         for i in range(m):
+            if v[i] == 0 and rises[i] <= ready:
+                continue
             for j in range(width):
                 t[j], rho[j] = _left_out(outputs[j * length :], m, room, i, places[i], v[i], count)
             new = _best_variance(t, rho, v[i], cap)

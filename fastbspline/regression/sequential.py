@@ -13,18 +13,22 @@ from fastbspline.regression.evidence import fit_variances
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.progress import Advance
 from fastbspline.regression.reduction import Reduced
-from fastbspline.regression.scales import divisors, squared_norms
+from fastbspline.regression.scales import divisors, shuffled, squared_norms
 from fastbspline.runtime.compile import Floats
 
 # A rise in log evidence below this, for each output, is not worth a step.
 _TOLERANCE = 1e-3
 _FEWEST_STEPS_A_ROUND = 100
 _STEPS_A_LEAP, _OPTIMISM = 40, 100
-# The rise in log evidence for which the far side of a leap is preferred.
+# The rise in log evidence for which the far side of a leap is preferred, or a list renewed.
 _WORTH_A_LEAP = 3.0
 # One pass over the features gives this many rows of their Gram matrix at the price of five.
 _ROWS_A_FETCH = 24
 _CHEAP_PRODUCTS = 2**22
+# The length of the first shortlist, and the least that each later one adds to the support.
+_SHORTLIST, _NEWCOMERS = 512, 256
+# Up to so many features, one symmetric product costs less than the rows that a search asks for.
+_WHOLE_GRAM = 768
 
 
 class Selection(NamedTuple):
@@ -50,12 +54,21 @@ class _GramRows:
         self._features, self._norms = features, norms
         self.slots = np.full(len(norms), -1, np.int32)
         self.rows, self._filled = np.empty((0, len(norms))), 0
+        if len(norms) <= _WHOLE_GRAM:
+            self.rows = features.T @ features / norms / norms[:, None]
+            self.slots[:] = np.arange(len(norms))
 
     def fetch(self, merits: Floats) -> None:
         """Add the missing rows of greatest merit."""
         missing = np.flatnonzero(self.slots < 0)
         count = max(_ROWS_A_FETCH, _CHEAP_PRODUCTS // self._features.size)
-        wanted = missing[np.argsort(-merits[missing], kind="stable")[:count]]
+        self.require(missing[np.argsort(-merits[missing], kind="stable")[:count]])
+
+    def require(self, features: NDArray[np.intp]) -> None:
+        """Add the rows of those features, where they are missing."""
+        wanted = features[self.slots[features] < 0]
+        if len(wanted) == 0:
+            return
         start, self._filled = self._filled, self._filled + len(wanted)
         if self._filled > len(self.rows):
             grown = np.empty((min(2 * self._filled, len(self.slots)), len(self.slots)))
@@ -78,6 +91,7 @@ class _Search:
         self._gram = _GramRows(data.features, self._norms)
         self._count = data.rows - (data.centre is not None)
         self.v, self.gains = np.zeros(len(norms)), np.ones(len(self._live))
+        self._rises = np.empty(len(norms))
         self.tolerance = _TOLERANCE * len(self._live)
         self.steps, self._max_iter, self._advance = 0, max_iter, advance
 
@@ -113,6 +127,7 @@ class _Search:
         self._places = np.full(m, -1, np.int32)
         self._places[support] = np.arange(size)
         self._outputs = np.zeros((len(self.gains), 2 + 2 * m + room + room**2))
+        self._gram.require(support)
         rows, evidence = self._gram.rows[self._gram.slots[support]], 0.0
         ends = list(itertools.accumulate([0, 2, m, m, room, room**2]))
         for block, gain, moments in zip(self._outputs, self.gains, self._moments, strict=True):
@@ -131,10 +146,10 @@ class _Search:
         The noise is taken to be `optimism` times less than it looks.
         """
         width, gram, taken = len(self.gains), self._gram, 0
-        rises, work = np.empty_like(self.v), np.empty(len(self.v) + len(self._model) + 2 * width)
+        work = np.empty(len(self.v) + len(self._model) + 2 * width)
         while True:
             state = self._outputs.ravel(), width, gram.rows.ravel(), gram.slots, self._model
-            arrays = self._places, self.v, rises, work, charges
+            arrays = self._places, self.v, self._rises, work, charges
             limits = self._count * optimism, self.tolerance, steps - taken
             status, more = take_steps(*state, *arrays, *limits)
             taken += more
@@ -142,7 +157,19 @@ class _Search:
                 self.steps += taken
                 self._advance(taken, f"{self.size} kept")
                 return status == CONVERGED, taken
-            gram.fetch(rises)
+            gram.fetch(self._rises)
+
+    def offers(self, charges: Floats) -> Floats:
+        """How much a step in each feature would raise the log evidence, or a bound on that."""
+        self.restart(0)
+        self.step(charges, 0)
+        return self._rises
+
+    def among(self, features: NDArray[np.intp]) -> "_Search":
+        """This search, continued with only those features, which include the support."""
+        part = _Search(self._data.keeping(features), self._max_iter, self._advance)
+        part.v, part.gains, part.steps = self.v[features], self.gains, self.steps
+        return part
 
     def climb(self, charges: Floats) -> _Summit:
         """Step until the evidence less the charges stops rising, or the steps run out.
@@ -184,15 +211,30 @@ class _Search:
         self.step(np.where(crowded, np.inf, 0.0), steps, _OPTIMISM)
 
 
-def select(data: Reduced, parsimony: bool, max_iter: int, advance: Advance) -> Selection:
+def select(
+    data: Reduced, parsimony: bool, alike: bool, max_iter: int, advance: Advance
+) -> Selection:
     """Add, re-estimate and delete one feature at a time while the marginal likelihood rises.
 
     That alone keeps a third of all useless features, by chance. With `parsimony` the support has a
     prior too, under which each of its sizes is as likely as any other. So a feature that joins k
     of m must raise the log evidence by log((m - k) / (k + 1)), where that is positive.
+
+    Features that are `alike`, as the columns of a kernel matrix are, can stand in for each other.
+    Many of those are searched by shortlists, until a new list gains little.
     """
     search, sizes = _Search(data, max_iter, advance), np.arange(data.features.shape[1] + 1)
     charges = parsimony * np.log(np.maximum(sizes[::-1] / (sizes + 1), 1))
+    is_long = alike and len(search.v) > 1.5 * _SHORTLIST and len(search.gains) > 0
+    best = _ascend_by_shortlists(search, charges) if is_long else _ascend(search, charges)
+    search.v = best.v
+    support, shares, posterior = search.posterior()
+    prior = np.outer(shares, posterior.variances.prior)
+    return Selection(support, prior, posterior, search.steps, best.converged)
+
+
+def _ascend(search: _Search, charges: Floats) -> _Summit:
+    """Climb, and leap from each summit until that finds none much higher."""
     best = _Summit(-np.inf, search.v, search.gains, True)
     while len(search.gains):
         summit = search.climb(charges)
@@ -203,10 +245,25 @@ def select(data: Reduced, parsimony: bool, max_iter: int, advance: Advance) -> S
             break
         search.v, search.gains = best.v.copy(), best.gains
         search.leap()
-    search.v = best.v
-    support, shares, posterior = search.posterior()
-    prior = np.outer(shares, posterior.variances.prior)
-    return Selection(support, prior, posterior, search.steps, best.converged)
+    return best
+
+
+def _ascend_by_shortlists(search: _Search, charges: Floats) -> _Summit:
+    """Ascend among a sample of the features, then among those kept and those that offer most.
+
+    A step then costs the length of the list, and only the features kept meet all the others.
+    """
+    listed, score = shuffled(len(search.v))[:_SHORTLIST], -np.inf
+    while True:
+        part = search.among(listed)
+        best = _ascend(part, charges)
+        search.v[listed], search.gains, search.steps = best.v, best.gains, part.steps
+        if not best.converged or best.score < score + _WORTH_A_LEAP:
+            break
+        offers, score = search.offers(charges), best.score
+        offers[search.v > 0] = np.inf
+        listed = np.argsort(-offers, kind="stable")[: search.size + max(_NEWCOMERS, search.size)]
+    return best._replace(v=search.v)
 
 
 def _covariance_root(gram: Floats, prior: Floats) -> tuple[Floats, float]:

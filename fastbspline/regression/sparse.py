@@ -24,10 +24,10 @@ class _SparseRegressor(ProbabilisticRegressor):
     max_iter: int
     verbose: bool
 
-    def _select(self, data: Reduced, parsimony: bool) -> None:
+    def _select(self, data: Reduced, parsimony: bool, alike: bool) -> None:
         max_iter = as_integer(self.max_iter, "max_iter", 1)
         with progress(self.verbose, type(self).__name__) as advance:
-            selection = select(data, parsimony, max_iter, advance)
+            selection = select(data, parsimony, alike, max_iter, advance)
         if not selection.converged:
             warn_unconverged(self, max_iter)
         self.support_, self.n_iter_ = selection.support, max(selection.steps, 1)
@@ -84,7 +84,7 @@ class SparseRegression(_SparseRegressor):
         X, y = self._training_rows(X, y)
         X, y, _ = without_copies(X, y, size_of(self.basis, X))
         data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
-        self._select(data, bool(self.parsimony))
+        self._select(data, bool(self.parsimony), alike=False)
         coef = np.zeros((data.features.shape[1], y.shape[1]))
         coef[self.support_] = self._posterior.weights
         self.coef_ = self._like_y(coef).T
@@ -105,8 +105,9 @@ class RelevanceVectorRegression(_SparseRegressor):
     Parameters
     ----------
     kernel : Kernel, optional
-        It is used as given. By default, an `RBF` scaled to the spread of each feature, times a
-        factor chosen by marginal likelihood.
+        Its hyperparameters are kept, and `Linear` and `Polynomial` take standardised columns. By
+        default, an `RBF` scaled to the spread of each feature, times a factor chosen by marginal
+        likelihood.
     max_iter : int
         The most steps. Each adds, deletes or re-estimates one row.
     verbose : bool
@@ -142,7 +143,8 @@ class RelevanceVectorRegression(_SparseRegressor):
         X, y, rows = without_copies(X, y, len(X))
         kernel = rbf_of_best_width(X, y) if self.kernel is None else self.kernel
         self.kernel_ = checked_kernel(kernel, X, matrices=3, standardise=True)
-        self._select(centred(self.kernel_._matrix(X, X), y), parsimony=False)
+        # The matrix is symmetric, and in its transpose each feature is contiguous.
+        self._select(centred(self.kernel_._matrix(X, X).T, y), parsimony=False, alike=True)
         self.relevance_vectors_, self.support_ = X[self.support_], rows[self.support_]
         self.dual_coef_ = self._like_y(self._posterior.weights).T
         return self

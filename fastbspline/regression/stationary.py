@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import gammaln, kve
 
+from fastbspline.kernels.distances import squared_distances
 from fastbspline.regression.covariance import Kernel, Pullback, as_positive
 from fastbspline.regression.scales import bulk_spreads, divisors
 from fastbspline.runtime.compile import Floats
@@ -74,14 +74,14 @@ class _Stationary(Kernel):
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
         origin = Z[0] if len(Z) else np.zeros(Z.shape[1])
         left, right = self._in_lengths(X, origin), self._in_lengths(Z, origin)
-        return self._profile(cdist(left, right, "sqeuclidean"))
+        return self._profile(_squares(left, right))
 
     def _diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
 
     def _linearize(self, X: Floats) -> tuple[Floats, Pullback]:
         points = self._in_lengths(X, X.sum(axis=0) / len(X))
-        matrix, decay = self._profile_and_decay(cdist(points, points, "sqeuclidean"))
+        matrix, decay = self._profile_and_decay(_squares(points, points))
 
         def pull(weights: Floats) -> Floats:
             # sum_ij M_ij (u_i - u_j)^2 for each feature u, without a matrix for each.
@@ -168,6 +168,17 @@ class Matern(_Stationary):
 def rbf_for(X: Floats) -> RBF:
     """The default kernel: an RBF scaled to the spread of each feature."""
     return RBF(np.ones(X.shape[1]))._sized_to(X, 1.0)
+
+
+def _squares(X: Floats, Z: Floats) -> Floats:
+    """The squared distances, with the vector loop along the longer side."""
+    if len(Z) < len(X):
+        return _squares(Z, X).T
+    out = np.empty((len(X), len(Z)))
+    if X.shape[1] == 0:
+        return np.zeros_like(out)
+    squared_distances(X.ravel(), Z.T.ravel(), X.shape[1], out.ravel())
+    return out
 
 
 def _matern(nu: float, s: Floats) -> Floats:
