@@ -21,12 +21,16 @@ _FIRST_GAIN = 30.0
 _FARTHEST, _FARTHEST_CARRIED = math.log(1e8), math.log(30)
 # Starting lengths, as multiples of the data's spread.
 _REACHES = (2.0, 0.5, 0.1, 0.02)
+# Two more for the first rows, with multiples of the first gain: mostly noise, and a clean trend.
+_EXTREMES = ((1.0, 1 / 30), (4.0, 33.0))
 _ROWS_TO_EXPLORE, _GROWTH = 128, 3.5
 # A climb that comes this near a summit, in each log hyperparameter, would end on it.
 _SAME_HILL = 0.5
 # Under a fine kernel each row is correlated with about so many, itself included.
 _FEWEST_NEAR, _MOST_NEAR = 1.5, 7.5
 _NEARBY = math.log(4)
+# How far from the data's scale a hyperparameter is tried again, and what that must gain.
+_RETURNS, _WORTH_A_CLIMB = np.log([30, 300, 3000]), 1e-3
 
 
 class Tuned(NamedTuple):
@@ -40,6 +44,7 @@ class Tuned(NamedTuple):
 class _Climb(NamedTuple):
     log_evidence: float
     point: Floats
+    gradient: Floats
     iterations: int
     converged: bool
 
@@ -118,11 +123,17 @@ def tune(
     order, climbs = shuffled(len(X)), list[_Climb]()
     level = math.log(_FIRST_GAIN) if noise is None else 0.0
     starts = [np.append(step, [level] * y.shape[1]) for step in np.unique(steps.round(9), axis=0)]
+    extremes = [
+        np.append(
+            given._sized_to(X, reach).theta - sized.theta, [level + math.log(more)] * y.shape[1]
+        )
+        for reach, more in _EXTREMES
+    ]
     for rows in _stages(len(X)):
         surface = _Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
-        carried = climbs[0].point if climbs else None
-        climbs = _summits(surface, carried, starts, max_iter, advance, rows == len(X))
-    best = climbs[0]
+        carried, tried = (climbs[0].point, starts) if climbs else (None, [*starts, *extremes])
+        climbs = _summits(surface, carried, tried, max_iter, advance, rows == len(X))
+    best = _revived(surface, climbs[0], max_iter, advance)
     fit, kernel = surface.at(best.point), surface.split(best.point)[0]
     noise = fit.noise * unit**2
     amplitude = fit.gain * noise / mean_variance(kernel, X)
@@ -148,6 +159,19 @@ def _summits(
         if all(near.log_evidence > climb.log_evidence for climb in climbs):
             climbs.append(_climb(surface, near.point, [], max_iter, advance, final))
     return sorted(climbs, key=lambda climb: -round(climb.log_evidence, 6))
+
+
+def _revived(surface: _Surface, summit: _Climb, max_iter: int, advance: Advance) -> _Climb:
+    """Bring back what a climb switched off too early, where the slope is too slight to follow."""
+    stranded = (summit.point * summit.gradient < 0) & (np.abs(summit.point) > _RETURNS[0])
+    stranded[len(surface.kernel.theta) :] = False
+    if not (summit.converged and stranded.any()):
+        return summit
+    points = [np.where(stranded, summit.point.clip(-far, far), summit.point) for far in _RETURNS]
+    heights = [surface.at(point).log_evidence for point in points]
+    if max(heights) < summit.log_evidence + _WORTH_A_CLIMB:
+        return summit
+    return _climb(surface, points[np.argmax(heights)], [], max_iter, advance, True)
 
 
 def _stages(rows: int) -> list[int]:
@@ -215,4 +239,5 @@ def _climb(
         options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
     )
     # Any other end than the limit on steps means that rounding hides further progress.
-    return _Climb(-float(result.fun), result.x / stretch, result.nit, result.status != 1)
+    point, gradient = result.x / stretch, -result.jac * stretch
+    return _Climb(-float(result.fun), point, gradient, result.nit, result.status != 1)

@@ -92,6 +92,15 @@ def test_the_fitted_evidence_is_no_worse_than_scikit_learns(kernel, same, seed):
     assert ours.log_marginal_likelihood_ == pytest.approx(density, abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [25, 46, 50])
+def test_lesser_maxima_among_many_features_are_left(seed):
+    X, y = wavy(np.random.default_rng(seed), n=30, features=6, noise=0.3)
+    theirs = GaussianProcessRegressor(1.0 * kernels.RBF(np.ones(6)) + kernels.WhiteKernel())
+    least = theirs.fit(X, y).log_marginal_likelihood_value_ - 1e-4
+    assert GaussianProcessRegression().fit(X, y).log_marginal_likelihood_ >= least
+
+
 def test_the_spread_includes_that_of_the_mean(rng):
     (X, y), at = wavy(rng), 3 * rng.normal(size=(6, 2))
     model = GaussianProcessRegression(Matern(1.0)).fit(X, y)
