@@ -72,6 +72,24 @@ def process(X, y):
     return lambda: gaussian_process.GaussianProcessRegressor(kernel).fit(X, y)
 
 
+def friedman(rng, model, shape):
+    """Smooth enough that few rows are kept, which is where the peer is fastest."""
+    X = rng.random(shape)
+    y = np.sin(np.pi * X[:, 0] * X[:, 1]) + 2 * (X[:, 2] - 0.5) ** 2 + X[:, 3]
+    return race(model, X, y + 0.1 * rng.normal(size=len(X)), tolerance=0.15)
+
+
+def with_the_peers_kernel(rng, data, shape):
+    """fastrvm takes gamma = 1 / (features * X.var())."""
+
+    def model():
+        return regression.RelevanceVectorRegression(kernel)
+
+    contest = data(rng, model, shape)
+    kernel = regression.RBF(np.sqrt(shape[1] * contest.given[0].var() / 2))
+    return contest
+
+
 def fastrvm(X, y):
     module = pytest.importorskip("fastrvm")
     return lambda: module.RVR(fit_intercept=True).fit(X, y)
@@ -97,4 +115,8 @@ add("sparse regression, 100 x 5", 1, linear, **SPARSE, shape=(100, 5))
 add("Gaussian process, 1,500 x 3", 4, curved, **PROCESS, shape=(1500, 3))
 add("Gaussian process, 100 x 3", 1, curved, **PROCESS, shape=(100, 3))
 add("relevance vectors, 3,000 x 4", 2, curved, **RELEVANCE, shape=(3000, 4))
+add("relevance vectors, 3,000 x 4, smooth", 2, friedman, **RELEVANCE, shape=(3000, 4))
+for name, data in [("", curved), (", smooth", friedman)]:
+    title = f"relevance vectors, 3,000 x 4{name}, the peer's kernel"
+    add(title, 2, with_the_peers_kernel, RELEVANCE["peers"], data=data, shape=(3000, 4))
 add("relevance vectors, 300 x 3", 1, curved, **RELEVANCE, shape=(300, 3))

@@ -11,7 +11,7 @@ from fastbspline.fitting.triangle import EPS
 from fastbspline.regression.copies import without_copies
 from fastbspline.regression.covariance import Kernel, Linear
 from fastbspline.regression.estimator import ProbabilisticRegressor
-from fastbspline.regression.evidence import Spectrum, fit_variances, maximum_likelihood
+from fastbspline.regression.evidence import fit_variances, maximum_likelihood
 from fastbspline.regression.inputs import as_variances, checked_kernel, is_flat
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.reduction import spectrum_along
@@ -26,7 +26,7 @@ class DualRegression(ProbabilisticRegressor):
     Under the linear kernel this is linear regression with the weights ``X' psi``.
 
     A given `prior_variance` states the whole model, which is then used as written. Where it is
-    fitted, the model also has an intercept, and `Linear` and `Polynomial` take standardised columns.
+    fitted, the model has an intercept too, and `Linear` and `Polynomial` take standardised columns.
 
     Parameters
     ----------
@@ -70,7 +70,8 @@ class DualRegression(ProbabilisticRegressor):
             X, y, rows = without_copies(X, y, X.shape[1] if is_linear else len(X))
         self.kernel_, self._points = checked_kernel(kernel, X, 4, standardise=intercept), X.copy()
         level = means(y) * intercept
-        spectrum, vectors = dual_spectrum(self.kernel_._matrix(X, X), y - level, intercept)
+        values, vectors = _positive_eigenpairs(self.kernel_._matrix(X, X))
+        spectrum = spectrum_along(vectors, values**2, y - level, len(y), intercept=intercept)
         if flat:
             variances = maximum_likelihood(spectrum, len(y), noise)
         else:
@@ -88,14 +89,8 @@ class DualRegression(ProbabilisticRegressor):
         return self.kernel_._matrix(X, self._points)
 
 
-def dual_spectrum(matrix: Floats, y: Floats, intercept: bool) -> tuple[Spectrum, Floats]:
-    """The spectrum and axes of features that are a kernel matrix, which is overwritten."""
-    values, vectors = _positive_eigenpairs(matrix)
-    return spectrum_along(vectors, values**2, y, len(y), intercept=intercept), vectors
-
-
 def _positive_eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues that are more than rounding, and their eigenvectors."""
+    """The eigenvalues that are more than rounding, and their eigenvectors. Overwrites `matrix`."""
     size = len(matrix)
     factor, pivots, rank, _ = lapack.dpstrf(matrix.T, lower=1)
     # Smooth kernels in few dimensions have a low rank, which makes a thin SVD far cheaper.

@@ -55,7 +55,9 @@ class _GramRows:
         self.slots = np.full(len(norms), -1, np.int32)
         self.rows, self._filled = np.empty((0, len(norms))), 0
         if len(norms) <= _WHOLE_GRAM:
-            self.rows = features.T @ features / norms / norms[:, None]
+            self.rows = features.T @ features
+            self.rows *= 1 / norms
+            self.rows *= 1 / norms[:, None]
             self.slots[:] = np.arange(len(norms))
 
     def fetch(self, merits: Floats) -> None:
@@ -258,7 +260,8 @@ def _ascend_by_shortlists(search: _Search, charges: Floats) -> _Summit:
         part = search.among(listed)
         best = _ascend(part, charges)
         search.v[listed], search.gains, search.steps = best.v, best.gains, part.steps
-        if not best.converged or best.score < score + _WORTH_A_LEAP:
+        was_everything = len(listed) == len(search.v)
+        if was_everything or not best.converged or best.score < score + _WORTH_A_LEAP:
             break
         offers, score = search.offers(charges), best.score
         offers[search.v > 0] = np.inf

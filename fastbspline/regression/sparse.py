@@ -14,8 +14,9 @@ from fastbspline.regression.inputs import checked_kernel
 from fastbspline.regression.posterior import Features
 from fastbspline.regression.progress import progress, warn_unconverged
 from fastbspline.regression.reduction import Reduced, centred
-from fastbspline.regression.sequential import select
-from fastbspline.regression.width import rbf_of_best_width
+from fastbspline.regression.sequential import Selection, select
+from fastbspline.regression.stationary import RBF
+from fastbspline.regression.width import select_at_best_width
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 
@@ -24,12 +25,14 @@ class _SparseRegressor(ProbabilisticRegressor):
     max_iter: int
     verbose: bool
 
-    def _select(self, data: Reduced, parsimony: bool, alike: bool) -> None:
+    def _select(self, data: Reduced, parsimony: bool, alike: bool) -> Selection:
         max_iter = as_integer(self.max_iter, "max_iter", 1)
         with progress(self.verbose, type(self).__name__) as advance:
-            selection = select(data, parsimony, alike, max_iter, advance)
+            return select(data, parsimony, alike, max_iter, advance)
+
+    def _keep(self, selection: Selection) -> None:
         if not selection.converged:
-            warn_unconverged(self, max_iter)
+            warn_unconverged(self, self.max_iter)
         self.support_, self.n_iter_ = selection.support, max(selection.steps, 1)
         self.prior_variance_ = self._like_y(selection.prior).T
         self._adopt(selection.posterior)
@@ -84,7 +87,7 @@ class SparseRegression(_SparseRegressor):
         X, y = self._training_rows(X, y)
         X, y, _ = without_copies(X, y, size_of(self.basis, X))
         data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
-        self._select(data, bool(self.parsimony), alike=False)
+        self._keep(self._select(data, bool(self.parsimony), alike=False))
         coef = np.zeros((data.features.shape[1], y.shape[1]))
         coef[self.support_] = self._posterior.weights
         self.coef_ = self._like_y(coef).T
@@ -130,6 +133,8 @@ class RelevanceVectorRegression(_SparseRegressor):
     Tipping and Faul (2003), Fast marginal likelihood maximisation for sparse Bayesian models.
     """
 
+    kernel_: Kernel
+
     def __init__(
         self, kernel: Kernel | None = None, *, max_iter: int = 100_000, verbose: bool = False
     ) -> None:
@@ -141,10 +146,18 @@ class RelevanceVectorRegression(_SparseRegressor):
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
         X, y, rows = without_copies(X, y, len(X))
-        kernel = rbf_of_best_width(X, y) if self.kernel is None else self.kernel
-        self.kernel_ = checked_kernel(kernel, X, matrices=3, standardise=True)
-        # The matrix is symmetric, and in its transpose each feature is contiguous.
-        self._select(centred(self.kernel_._matrix(X, X).T, y), parsimony=False, alike=True)
+
+        def select_under(kernel: Kernel) -> Selection:
+            # The matrix is symmetric, and in its transpose each feature is contiguous.
+            return self._select(centred(kernel._matrix(X, X).T, y), parsimony=False, alike=True)
+
+        kernel = RBF() if self.kernel is None else self.kernel
+        kernel = checked_kernel(kernel, X, matrices=4, standardise=True)
+        if self.kernel is None:
+            self.kernel_, selection = select_at_best_width(X, y, select_under)
+        else:
+            self.kernel_, selection = kernel, select_under(kernel)
+        self._keep(selection)
         self.relevance_vectors_, self.support_ = X[self.support_], rows[self.support_]
         self.dual_coef_ = self._like_y(self._posterior.weights).T
         return self

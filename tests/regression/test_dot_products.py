@@ -1,4 +1,4 @@
-"""`Linear` and `Polynomial` on raw columns: right where fitted, and right or refused where given."""
+"""`Linear` and `Polynomial` on raw columns: right where fitted, right or refused where given."""
 
 from fractions import Fraction
 

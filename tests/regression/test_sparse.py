@@ -11,6 +11,9 @@ from sklearn.linear_model import ARDRegression
 
 from fastbspline.bases import RadialBasis
 from fastbspline.regression import RBF, Linear, RelevanceVectorRegression, SparseRegression
+from fastbspline.regression.scales import shuffled
+from fastbspline.regression.sequential import _SHORTLIST
+from fastbspline.regression.width import _DualEvidence
 
 
 def dense_evidence(features, Y, priors, noises):
@@ -133,7 +136,54 @@ def test_the_default_width_follows_the_data(rng):
     assert np.std(model.predict(X) - f) < 0.05
 
 
-def test_the_default_width_suits_all_the_rows_and_not_just_a_sample(rng):
+def test_the_default_width_follows_hundreds_of_turns(rng):
+    X = rng.uniform(0, 100, (1200, 1))
+    f = np.sin(5 * X[:, 0])
+    model = RelevanceVectorRegression().fit(X, f + 0.1 * rng.normal(size=1200))
+    assert np.std(model.predict(X) - f) < 0.1
+
+
+def test_exact_data_get_a_wide_kernel_in_any_units(rng):
+    X = rng.normal(size=(300, 1))
+    model = RelevanceVectorRegression()
+    widths = [model.fit(a * X, 3 * X + a).kernel_.length_scale[0] / a for a in (1, 0.3, 7, 1e3)]
+    assert_close(widths, np.full(4, widths[0]))
+    assert widths[0] > X.std()
+
+
+@pytest.mark.parametrize("rows", [2, 3, 50])
+def test_widths_are_scored_by_the_dense_evidence(rows, rng):
+    matrix, Y = RBF(1.5)(rng.normal(size=(rows, 2))), rng.normal(size=(rows, 2))
+    evidence, gains = _DualEvidence(matrix.copy(), Y), np.array([1e-3, 1, 1e6])
+    contrasts = null_space(np.ones((1, rows))).T
+    values, vectors = np.linalg.eigh(contrasts @ matrix @ matrix @ contrasts.T)
+    shrinkage = 1 / (1 + np.outer(gains, values))
+    log_det, quadratic = evidence.terms(1, gains)
+    assert_close(log_det, -np.log(shrinkage).sum(axis=1), 1e-7)
+    assert_close(quadratic, shrinkage @ (vectors.T @ contrasts @ Y[:, 1]) ** 2, 1e-7)
+    assert evidence.degrees(gains) == pytest.approx(np.sum(1 - shrinkage), rel=0.01)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_rows_outside_the_first_shortlist_are_found(outputs, rng):
+    X, lone = rng.normal(size=(1000, 1)), shuffled(1000)[_SHORTLIST:][:5]
+    X[lone, 0] = [20, 30, 40, 50, 60]
+    F = np.sin(X) * np.arange(1, outputs + 1)
+    model = RelevanceVectorRegression(RBF(1.0)).fit(X, F + 0.02 * rng.normal(size=F.shape))
+    assert set(lone) <= set(model.support_)
+    assert np.abs(model.predict(X) - F).max() < 0.1
+
+
+def test_shortlists_warn_of_too_few_steps_and_take_a_constant(rng):
+    X = rng.normal(size=(800, 2))
+    with pytest.warns(ConvergenceWarning, match="max_iter=5"):
+        assert RelevanceVectorRegression(max_iter=5).fit(X, np.sin(X[:, 0])).n_iter_ == 5
+    assert_close(RelevanceVectorRegression().fit(X, np.full(800, 2)).predict(X[:1]), [2.0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_default_width_suits_all_the_rows_and_not_just_a_sample(seed):
+    rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (1500, 4))
     f = np.sin(2 * X[:, 0]) + X[:, 1] * np.cos(X[:, 2]) + 0.3 * X[:, 3] ** 2
     model = RelevanceVectorRegression().fit(X, f + 0.1 * rng.normal(size=1500))
