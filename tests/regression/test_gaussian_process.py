@@ -82,12 +82,23 @@ def test_the_gradient_of_the_evidence(noise, outputs, rng):
 )
 def test_the_fitted_evidence_is_no_worse_than_scikit_learns(kernel, same, seed):
     X, y = wavy(np.random.default_rng(seed), n=50)
+    # Only on standardised columns is our fitted Linear the same model as theirs.
+    X = X if kernel != RBF(1.0) + Linear() else (X - X.mean(axis=0)) / X.std(axis=0)
     theirs = GaussianProcessRegressor(1.0 * same + kernels.WhiteKernel()).fit(X, y)
     ours = GaussianProcessRegression(kernel).fit(X, y)
     assert ours.log_marginal_likelihood_ >= theirs.log_marginal_likelihood_value_ - 1e-4
     covariance = ours.amplitude_ * ours.kernel_(X) + ours.noise_variance_ * np.eye(50)
     density = multivariate_normal(np.full(50, ours.intercept_), covariance).logpdf(y)
     assert ours.log_marginal_likelihood_ == pytest.approx(density, abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [25, 46, 50])
+def test_lesser_maxima_among_many_features_are_left(seed):
+    X, y = wavy(np.random.default_rng(seed), n=30, features=6, noise=0.3)
+    theirs = GaussianProcessRegressor(1.0 * kernels.RBF(np.ones(6)) + kernels.WhiteKernel())
+    least = theirs.fit(X, y).log_marginal_likelihood_value_ - 1e-4
+    assert GaussianProcessRegression().fit(X, y).log_marginal_likelihood_ >= least
 
 
 def test_the_spread_includes_that_of_the_mean(rng):
