@@ -77,6 +77,8 @@ def save(path: str | os.PathLike[str], obj: BSpline | NdBSpline | Fit | Accumula
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save {path}: there is no folder {target.parent}.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot save {path}: it is a folder, device or pipe. Name a file.")
     try:
         with draft.open("xb") as file:
             if target.exists():

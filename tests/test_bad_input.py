@@ -117,7 +117,7 @@ MAKERS = {
     "TensorBasis": [BASIS, BASIS],
     "TransformedBasis": [LEGENDRE, np.eye(3), None],
     "TruncatedPowerBasis": [AT, 3, None],
-    "approximate": [np.exp, 0.0, 1.0, {"rtol": 1e-6, "atol": None, "k": 3, "extrapolate": True}],
+    "approximate": [np.tanh, 0.0, 1.0, {"rtol": 1e-6, "atol": None, "k": 3, "extrapolate": True}],
     "arc_length": [SPLINE, 0.1, AT],
     "chebyshev_nodes": [4, 0.0, 1.0, {"kind": 2}],
     "chord_length": [POINTS],
@@ -185,7 +185,6 @@ METHODS = {name: methods_of_basis(name) for name in MAKERS if name.endswith("Bas
         "from_scipy": [(T, C, 3)],
         "insert_knot": [0.5, 1],
         "integrate": [0.2, AT],
-        "inverse": [AT, AT],
         "solve": [0.5],
         "with_coefficients": [C],
     },
@@ -211,7 +210,6 @@ METHODS = {name: methods_of_basis(name) for name in MAKERS if name.endswith("Bas
         "from_scipy": [TABLE.to_scipy()],
         "hessian": [POINTS],
         "integrate": [0.1, POINTS],
-        "inverse": [AT, POINTS, 1],
         "on_grid": [(AT, AT), None],
         "value_and_gradient": [POINTS, None],
         "with_coefficients": [np.outer(C, C)],
@@ -233,6 +231,11 @@ def interpolate_with(x, y, slope):
 
 def project_values(x, y, weights, basis):
     return fb.project(y, basis, fb.InnerProduct.sampled(x, weights))
+
+
+def solutions_of(owner):
+    """NaN is the right answer where there is no solution."""
+    return lambda *arguments: np.nan_to_num(made(owner).inverse(*arguments))
 
 
 def used_on_data(name):
@@ -272,9 +275,11 @@ ENTRIES |= {
 ENTRIES |= {
     "Accumulator.fit": (accumulated, [X, Y, FIT_OPTIONS]),
     "BSpline, used": (calculus_on, [T, C, "zero"]),
+    "BSpline.inverse": (solutions_of("BSpline"), [AT, AT]),
     "Bezier, used": (lambda points: fb.Bezier(points).length(), [POINTS]),
     "Lagrange, used": (lambda x, y: fb.Lagrange(x, y)(AT, 1), [X, Y]),
     "NdBSpline.component": (TABLE.with_coefficients(np.ones((5, 5, 2))).component, [1]),
+    "NdBSpline.inverse": (solutions_of("NdBSpline"), [AT, POINTS, 1]),
     "fit, penalised": (fb.fit, [X, Y, BASIS, FIT_OPTIONS | {"lam": None, "nan_policy": "omit"}]),
     "fit, dense": (fb.fit, [X, Y, LEGENDRE, {"weights": W}]),
     "fit, tensor": (fb.fit, [CLOUD, GRID.ravel(), made("TensorBasis")]),

@@ -112,3 +112,13 @@ def test_saving_over_a_file_keeps_its_links_and_permissions(saved):
     saved.chmod(0o600)
     fb.save(link, 2 * LINE)
     assert (fb.load(saved)(1.0), saved.stat().st_mode & 0o777) == (10, 0o600)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes here")
+def test_only_a_file_is_replaced(saved):
+    pipe = saved.with_name("pipe")
+    os.mkfifo(pipe)
+    for path in (pipe, saved.parent):
+        with pytest.raises(ValueError, match="folder, device or pipe"):
+            fb.save(path, fb.load(saved))
+    assert pipe.is_fifo()

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.core.errors import TypingError
@@ -77,7 +78,7 @@ def _tests_of_length(ndim: int) -> tuple[Any, Any]:
             return False
         least = 0
         for axis in range(ndim):
-            least = min(least, int(nu[axis]))
+            least = min(least, np.int64(nu[axis]))
         return least == 0
 
     return has_coordinates, has_orders

@@ -12,11 +12,11 @@ from fastbspline.embed import arguments
 from fastbspline.embed.arguments import distrusted
 from fastbspline.embed.calls import Form
 from fastbspline.embed.line import degree, domain
-from fastbspline.embed.native import FLOATS, Traits, attach, contents_of
+from fastbspline.embed.native import FLOATS, Traits, allocating_closure, attach, contents_of
 from fastbspline.embed.values import contiguous, deliver, floats_of, numbers_in
 from fastbspline.kernels.points import basis_point
 from fastbspline.kernels.primitives import scratch
-from fastbspline.runtime.compile import Floats, allocating, inlined
+from fastbspline.runtime.compile import Floats, inlined
 
 # Longer tuples are slow to compile, so the values of higher degrees come in an array.
 _LONGEST_TUPLE = 32
@@ -72,7 +72,7 @@ def _forms(k: int) -> tuple[Any, Any]:
         first = weigh(functions.search, functions.t, distrusted(x), nu, b)
         return first, numbers_in(b, 0, order, 0.0)
 
-    @allocating
+    @allocating_closure
     def at_many(basis: Any, x: Any, nu: int) -> Any:
         given, functions = contiguous(x, 0.0), contents_of(basis)
         first, values = np.empty(given.shape, np.int64), np.empty(given.shape + (order,))

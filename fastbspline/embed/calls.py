@@ -88,7 +88,7 @@ def _plain(given: Any) -> Any:
 @lower_builtin(EmbeddedType, EmbeddedType, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _lower_call(context: Any, builder: Any, called: Any, values: Any) -> Any:
     kind, *kinds = called.args
-    form = getattr(kind.traits, kind.method)(*kinds)
+    form = getattr(kind.traits, kind.method)(*map(_plain, kinds))
     for argument, value in zip(form.arguments, values[1:], strict=True):
         if argument.holds:
             pair = [kind, argument.type], [values[0], value]
@@ -100,6 +100,23 @@ def _lower_call(context: Any, builder: Any, called: Any, values: Any) -> Any:
     if form.allocates:
         return result
     return impl_ret_borrowed(context, builder, called.return_type, result)
+
+
+@infer_getattr
+class _CallOfOptional(AttributeTemplate):  # type: ignore[misc]
+    """numba finds the attributes of an object that may be None, but cannot call it."""
+
+    key = types.Optional
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        return kind.type if name == "__call__" and isinstance(kind.type, EmbeddedType) else None
+
+
+@lower_builtin(types.Optional, EmbeddedType, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+def _lower_call_of_optional(context: Any, builder: Any, called: Any, values: Any) -> Any:
+    kind = called.args[0]
+    present = context.cast(builder, values[0], types.Optional(kind), kind)
+    return _lower_call(context, builder, called, [present, *values[1:]])
 
 
 @infer_getattr

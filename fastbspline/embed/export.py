@@ -199,8 +199,8 @@ class _Export:
             rows = ",\n".join(", ".join(words[i : i + 5]) for i in range(0, len(words), 5))
             tables = (
                 "/* Bit patterns, since they are exact, and some hold pairs of integers. */\n"
-                f"static const union {{ uint64_t bits[{len(words)}]; double floats[{len(words)}]; }} "
-                f"fbs_data = {{{{\n{rows}\n}}}};\n#define FBS_TABLES fbs_data.floats"
+                f"static const union {{ uint64_t bits[{len(words)}]; double floats[{len(words)}]; "
+                f"}} fbs_data = {{{{\n{rows}\n}}}};\n#define FBS_TABLES fbs_data.floats"
             )
         preamble = f"""\
             #include "{self.name}.h"

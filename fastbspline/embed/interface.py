@@ -1,6 +1,5 @@
 """The functions of an exported spline, and their declarations in C and Fortran."""
 
-import math
 import re
 import textwrap
 from typing import NamedTuple
@@ -14,12 +13,21 @@ _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case 
     thread_local throw true try typedef typeid typename typeof union unsigned using virtual void
     volatile wchar_t while xor xor_eq"""
 # A function or a header of one of these names would replace the C library's own.
-_LIBRARY = """abort abs clock div drem exit fdim finite fmax fmin free index j0 j1 jn linux logb main
-    malloc math printf rand random read remove rename rint round select signal size_t std
-    stddef stdint stdio stdlib string system time tgamma unix write y0 y1 yn EOF FILE NAN NULL"""
-_TAKEN = {*_KEYWORDS.split(), *_LIBRARY.split(), "fastbspline"} | {
-    name for name, value in vars(math).items() if callable(value)
-} - {"comb", "degrees", "dist", "factorial", "fsum", "perm", "prod", "radians", "sumprod", "ulp"}
+_LIBRARY = """abort abs alloca assert atof atoi bsearch calloc clock div endian errno exit fclose
+    features fgetc fopen fread free getc getenv gets index labs ldiv limits linux main malloc math
+    memcpy memset printf putc puts qsort rand random read realloc remove rename rewind select signal
+    size_t srand std stddef stderr stdin stdint stdio stdlib stdout string strings strlen system
+    time uint32_t uint64_t unix write c_char c_double c_int c_size_t EOF FILE HUGE_VAL INFINITY NAN
+    NULL"""
+# Each also has a twin for float and one for long double, such as logf and logl.
+_MATH = """acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh drem erf erfc exp exp2
+    exp10 expm1 fabs fdim finite floor fma fmax fmin fmod frexp gamma hypot ilogb isfinite isinf
+    isnan isnormal j0 j1 jn ldexp lgamma log log10 log1p log2 logb lrint lround modf nan nearbyint
+    nextafter pow remainder remquo rint round scalb scalbn signbit significand sin sincos sinh sqrt
+    tan tanh tgamma trunc y0 y1 yn"""
+_TAKEN = {*_KEYWORDS.split(), *_LIBRARY.split()} | {
+    name + suffix for name in _MATH.split() for suffix in ("", "f", "l")
+}
 # Fortran allows 63 characters, and the longest suffix is "_derivative".
 _LONGEST_NAME = 52
 
@@ -32,9 +40,9 @@ def require_name(name: object) -> None:
             f"name must be a C identifier: a letter, then letters, digits or underscores, "
             f"{_LONGEST_NAME} at most. {name!r} is not."
         )
-    if name in _TAKEN or name.lower().startswith("fbs_"):
+    if name in _TAKEN or re.fullmatch("fbs_.*|fastbspline(_h)?", name.lower()):
         raise ValueError(
-            f"C, C++ or their libraries already use the name {name!r}. Try 'table_{name}'."
+            f"C, C++, Fortran or their libraries already use the name {name!r}. Try 'table_{name}'."
         )
 
 

@@ -11,7 +11,7 @@ from numba.core.errors import TypingError
 from fastbspline.embed import arguments
 from fastbspline.embed.arguments import distrusted
 from fastbspline.embed.calls import Argument, Form
-from fastbspline.embed.native import FLOATS, Traits, attach, contents_of
+from fastbspline.embed.native import FLOATS, Traits, allocating_closure, attach, contents_of
 from fastbspline.embed.values import (
     Values,
     contiguous,
@@ -27,7 +27,7 @@ from fastbspline.kernels.layout import DEGREE, HI, LO, MAX_TABLE_DEGREE, constan
 from fastbspline.kernels.points import line_point
 from fastbspline.kernels.primitives import read_word, scratch
 from fastbspline.runtime.backend import c_address, c_kernel
-from fastbspline.runtime.compile import Floats, allocating, inlined
+from fastbspline.runtime.compile import Floats, inlined
 from fastbspline.splines.arrays import flat
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.evaluation import tabulate
@@ -113,10 +113,12 @@ class LineTraits(Traits):
             raise TypingError(reason)
         y = arguments.reals(y, "y")
         guess = Argument(guess) if guess is types.none else arguments.reals(guess, "guess")
-        at_point, at_many = _inverses(constant_degree(self.degree), guess.type is not types.none)
+        degree = constant_degree(self.degree)
         if isinstance(y.type, types.Array) or isinstance(guess.type, types.Array):
-            return Form(at_many, (y, guess), allocates=True)
-        return Form(at_point, (y, guess))
+            run = _array_inverse(degree, guess.type is not types.none)
+            return Form(run, (y, guess), allocates=True)
+        # Optional, for a loop that starts with no guess and then passes its last result.
+        return Form(_point_inverse(degree), (y, Argument(types.Optional(types.float64))))
 
 
 @functools.cache
@@ -160,30 +162,34 @@ def _forms(k: int, values: Values) -> tuple[Any, Any, Any]:
 
 
 @functools.cache
-def _inverses(degree: int, has_guess: bool) -> tuple[Any, Any]:
+def _point_inverse(degree: int) -> Any:
     invert = line_inverter(degree)
-
-    @inlined
-    def start(guess: Any) -> Any:
-        return guess if has_guess else -np.inf
 
     @inlined
     def at_point(spline: Any, y: float, guess: Any) -> float:
         level, near, x = scratch(1, 0.0), scratch(1, 0.0), scratch(1, 0.0)
-        level[0], near[0] = distrusted(y), distrusted(start(guess))
+        level[0], near[0] = distrusted(y), distrusted(-np.inf if guess is None else guess)
         line = contents_of(spline)
         invert(line.search, line.t, line.c, line.bounds, level, near, x)
         return float(x[0])
 
-    @allocating
+    return at_point
+
+
+@functools.cache
+def _array_inverse(degree: int, has_guess: bool) -> Any:
+    invert = line_inverter(degree)
+
+    @allocating_closure
     def at_many(spline: Any, y: Any, guess: Any) -> Any:
-        levels, near = np.broadcast_arrays(contiguous(y, 0.0), contiguous(start(guess), 0.0))
+        start = contiguous(guess if has_guess else -np.inf, 0.0)
+        levels, near = np.broadcast_arrays(contiguous(y, 0.0), start)
         line, x = contents_of(spline), np.empty(levels.shape)
         pair = floats_of(levels.copy()), floats_of(near.copy())
         invert(line.search, line.t, line.c, line.bounds, pair[0], pair[1], floats_of(x))
         return deliver(x, None)
 
-    return at_point, at_many
+    return at_many
 
 
 def _describe(spline: BSpline) -> tuple[LineTraits, Line]:

@@ -7,6 +7,8 @@ owners of that memory: the Python object, and what compiled code allocated, if a
 """
 
 import functools
+import operator
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,18 +17,36 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numba.core import cgutils, types
 from numba.core.imputils import lower_constant
-from numba.extending import NativeValue, box, intrinsic, models, register_model, unbox
+from numba.extending import (
+    NativeValue,
+    box,
+    intrinsic,
+    lower_builtin,
+    models,
+    register_model,
+    unbox,
+)
 
 from fastbspline import kernels
 from fastbspline.kernels.intrinsics import INT64, flat_array
 from fastbspline.runtime.backend import c_kernel
-from fastbspline.runtime.compile import source_digest
+from fastbspline.runtime.compile import Function, allocating, source_digest
 
 FLOATS = types.Array(types.float64, 1, "C", readonly=True)
 INDICES = types.Array(types.int32, 1, "C", readonly=True)
 
 #: Compiled code that holds an object as a constant lives as long as the process. So must these.
 _CONSTANTS: dict[int, object] = {}
+
+
+def allocating_closure(function: Function) -> Function:
+    """`allocating`, under a symbol that no other closure has.
+
+    numba tells closures apart by a counter that each process restarts, so two of a user's cached
+    functions could otherwise share one symbol, and the second would run the first one's code.
+    """
+    function.__qualname__ += f"_{uuid.uuid4().hex}"
+    return allocating(function)
 
 
 class Traits(ABC):
@@ -111,6 +131,10 @@ def _word_count(kind: Any) -> int:
     return 2 if isinstance(kind, types.Array) else 1
 
 
+def _words_type(kind: EmbeddedType) -> Any:
+    return types.UniTuple(types.int64, _word_count(kind.contents))
+
+
 def _to_words(context: Any, builder: Any, kind: Any, value: Any) -> Iterator[Any]:
     if isinstance(kind, types.BaseTuple):
         for i, item in enumerate(kind):
@@ -138,7 +162,7 @@ class _Model(models.StructModel):  # type: ignore[misc]
 
     def __init__(self, manager: Any, kind: EmbeddedType) -> None:
         members = [
-            ("words", types.UniTuple(types.int64, _word_count(kind.contents))),
+            ("words", _words_type(kind)),
             ("owner", types.MemInfoPointer(types.voidptr)),
             ("storage", types.MemInfoPointer(types.voidptr)),
             ("parent", types.pyobject),
@@ -178,6 +202,16 @@ def assemble(_typing: Any, reference: Any, plan: Any, storage: Any, contents: An
         return new._getvalue()
 
     return kind(reference, plan, storage, contents), emit
+
+
+@lower_builtin(operator.is_, EmbeddedType, EmbeddedType)  # type: ignore[untyped-decorator]
+def _is(context: Any, builder: Any, called: Any, values: Any) -> Any:
+    """Whether two objects have the same tables. numba's own answer would always be False."""
+    kind, other = called.args
+    if kind != other:
+        return cgutils.false_bit
+    words = [context.make_helper(builder, kind, value).words for value in values]
+    return context.generic_compare(builder, operator.eq, [_words_type(kind)] * 2, words)
 
 
 @unbox(EmbeddedType)  # type: ignore[untyped-decorator]

@@ -16,6 +16,7 @@ from fastbspline.embed.native import (
     FLOATS,
     INDICES,
     Traits,
+    allocating_closure,
     assemble,
     attach,
     contents_of,
@@ -127,7 +128,7 @@ def _solve_along(method: Any, is_scalar: bool) -> Any:
     """``solve(stage, y, width, parts)``: coefficients for y, and whether they are finite."""
     is_monotone = method == _MONOTONE
 
-    @allocating
+    @allocating_closure
     def by_slopes(stage: Stage, y: Floats, width: int, parts: int) -> Any:
         if len(stage.sources):
             given, y = y, np.empty(len(y))
@@ -145,7 +146,7 @@ def _solve_along(method: Any, is_scalar: bool) -> Any:
         return by_slopes
     solve = solver(method, is_scalar)
 
-    @allocating
+    @allocating_closure
     def by_collocation(stage: Stage, y: Floats, width: int, parts: int) -> Any:
         c = np.empty(len(y) // stage.count * stage.size)
         ends = _right_sides(stage, width, parts) if len(stage.given) else c[:0]
@@ -160,11 +161,11 @@ def _solve_along(method: Any, is_scalar: bool) -> Any:
 def _solve_from(methods: tuple[Any, ...], usual_width: int) -> Any:
     """``solve(stages, y, floats, parts)`` along each axis in turn, for `floats` in a value."""
     if not methods:
-        return allocating(lambda _stages, y, _floats, _parts: (y, True))
+        return allocating_closure(lambda _stages, y, _floats, _parts: (y, True))
     along = _solve_along(methods[0], usual_width == 1 and len(methods) == 1)
     rest = _solve_from(methods[1:], usual_width)
 
-    @allocating
+    @allocating_closure
     def solve(stages: Any, y: Floats, floats: int, parts: int) -> Any:
         c, finite = along(stages[0], y, _width(stages, floats), parts)
         c, still_finite = rest(stages[1:], c, floats, parts)
@@ -215,7 +216,7 @@ def _line_maker(traits: LineTraits) -> Any:
     is_tabulated, is_invertible = k <= MAX_TABLE_DEGREE, traits.values.usual_width == 1
     build_pieces = piece_builder(min(k, MAX_TABLE_DEGREE))
 
-    @allocating
+    @allocating_closure
     def make(interpolator: Any, found: Floats, width: int, shape: Any) -> Any:
         plan, n = contents_of(interpolator), len(found)
         end = n + int(plan.search[ROWS]) * compiled_row_length(k, width) * is_tabulated
@@ -236,7 +237,7 @@ def _line_maker(traits: LineTraits) -> Any:
 def _table_maker(traits: TableTraits) -> Any:
     result = embedded_type(traits)
 
-    @allocating
+    @allocating_closure
     def make(interpolator: Any, c: Floats, width: int, shape: Any) -> Any:
         table = Table(contents_of(interpolator).search, c, width, shape)
         return assemble(result, interpolator, c, table)
@@ -255,7 +256,7 @@ def _refit(traits: PlanTraits, values: Values) -> Any:
         make = _line_maker(LineTraits(traits.degrees[0], values, axis))
     permutation = (axis, *(i for i in range(1 + values.rank) if i != axis)) if axis else None
 
-    @allocating
+    @allocating_closure
     def refit(interpolator: Any, given: Any) -> Any:
         if permutation is None:
             y = contiguous(given, like)

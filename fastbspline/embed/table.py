@@ -11,7 +11,7 @@ from numba.core.errors import TypingError
 from fastbspline.embed import arguments
 from fastbspline.embed.arguments import distrusted
 from fastbspline.embed.calls import Argument, Form
-from fastbspline.embed.native import FLOATS, Traits, attach, contents_of
+from fastbspline.embed.native import FLOATS, Traits, allocating_closure, attach, contents_of
 from fastbspline.embed.values import (
     Values,
     contiguous,
@@ -26,7 +26,7 @@ from fastbspline.kernels.layout import HI, LO
 from fastbspline.kernels.points import table_point
 from fastbspline.kernels.primitives import scratch
 from fastbspline.kernels.tensor import Orders, places_of
-from fastbspline.runtime.compile import Floats, FloatsOut, allocating, inlined, recursive
+from fastbspline.runtime.compile import Floats, FloatsOut, inlined, recursive
 from fastbspline.splines.arrays import flat
 from fastbspline.splines.inverse import why_not_invertible
 from fastbspline.splines.ndbspline import NdBSpline
@@ -154,7 +154,7 @@ def _value_forms(traits: TableTraits) -> tuple[Any, Any, Any]:
         _take(point, x)
         if nu is not None:
             for axis in range(ndim):
-                packed |= min(int(nu[axis]), 255) << 8 * axis
+                packed |= min(np.int64(nu[axis]), 255) << 8 * axis
         evaluate(table.axes, table.c, table.width, packed, x, floats_of(out), x)
         return out
 
@@ -198,7 +198,7 @@ def _gradient_forms(traits: TableTraits, has_out: bool) -> tuple[Any, Any, Any, 
             to = p * contents_of(spline).width
             to_arrays(spline, x[p * ndim :], (values[to:], gradients[to * ndim :]))
 
-    @allocating
+    @allocating_closure
     def at_many(spline: Any, points: Any, out: Any) -> Any:
         x, shape = contiguous(points, 0.0), contents_of(spline).shape
         values, gradients = np.empty(x.shape[:-1] + shape, dtype), np.empty(x.shape + shape, dtype)

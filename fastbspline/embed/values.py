@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core import types
 
-from fastbspline.embed.native import contents_of
+from fastbspline.embed.native import allocating_closure, contents_of
 from fastbspline.kernels.intrinsics import INT64, Emitter, flat_array, primitive
-from fastbspline.runtime.compile import allocating, chosen_by_types, inlined
+from fastbspline.runtime.compile import chosen_by_types, inlined
 from fastbspline.splines.arrays import Numbers
 
 
@@ -137,7 +137,7 @@ def over_arrays(
     """
     dtype = np.complex128 if values.is_complex else np.float64
 
-    @allocating
+    @allocating_closure
     def in_place(spline: Any, x: Any, nu: Any, out: Any) -> Any:
         given = contiguous(x, 0.0)
         _require_shape(out, given.shape[:batch_rank] + contents_of(spline).shape)
@@ -145,7 +145,7 @@ def over_arrays(
         fill(spline, points.copy() if _overlap(points, floats) else points, nu, floats)
         return out
 
-    @allocating
+    @allocating_closure
     def anew(spline: Any, x: Any, nu: Any, out: Any) -> Any:
         given = contiguous(x, 0.0)
         result = np.empty(given.shape[:batch_rank] + contents_of(spline).shape, dtype)

@@ -22,7 +22,10 @@ _SURVEY_POINTS = 2000
 _OFF_CENTRE = np.array([(3 - 5**0.5) / 4, 1 / 2**0.5])
 # The share of the tolerance that is allowed at the checks, so that it holds between them too.
 _SAFETY = 0.5
-# Gaps are not halved below this many floats, nor this share of the range.
+# Where gaps change length, the error is up to 4 times what it is on either side. So a gap that is
+# that close to failing is halved with a neighbour that fails, and not a whole round later.
+_NEARLY = 0.25
+# Gaps are not halved below this many floats nor, if the range holds 0, this share of it.
 _FEWEST_FLOATS, _SMALLEST_SHARE = 16, 1e-50
 
 
@@ -49,7 +52,8 @@ def approximate(
     lo, hi : float
         The domain.
     rtol, atol : float
-        `atol` defaults to `rtol` times the median of ``|f|``, for each output.
+        `atol` defaults to `rtol` times the median of ``|f|``, for each output. If f is mostly 0,
+        that is the median of its other values.
     k : int
         The degree, from 1 to 15.
     extrapolate : bool or str
@@ -72,10 +76,13 @@ def approximate(
     rtol, atol = _as_tolerance(rtol, "rtol"), None if atol is None else _as_tolerance(atol, "atol")
     if not rtol and not atol:
         raise ValueError("rtol and atol cannot both be 0.")
+    sites = np.unique(np.linspace(lo, hi, _FIRST_SITES))
+    if len(sites) <= k:
+        raise ValueError(f"({lo}, {hi}) holds too few floats for degree {k}. Shift x toward 0.")
     survey = (np.arange(_SURVEY_POINTS) + _OFF_CENTRE[0]) / _SURVEY_POINTS
     samples = _Samples(f, lo + (hi - lo) * survey)
-    floor = rtol * _typical_size(samples.y) if atol is None else atol
-    sites = np.unique(np.linspace(lo, hi, _FIRST_SITES))
+    with np.errstate(over="ignore"):
+        floor = rtol * _typical_size(samples.y) if atol is None else atol
     is_new = np.ones(len(sites) - 1, bool)
     while True:
         shares = np.r_[0, _OFF_CENTRE, 0.5]
@@ -84,9 +91,9 @@ def approximate(
         at = samples.x.searchsorted(sites)
         spline = interpolate(sites, samples.y[at], k, extrapolate=rule)
         excess = _excess(spline, samples, at[:-1], rtol, floor)
-        if not (excess > 0).any():
+        if not (excess > 1).any():
             return spline
-        split = _graded(np.diff(sites), excess > 0, k)
+        split = _graded(np.diff(sites), _failing_runs(excess), k)
         _require_room(sites, split, excess)
         sites = np.insert(
             sites, np.flatnonzero(split) + 1, (sites[:-1] + np.diff(sites) / 2)[split]
@@ -149,14 +156,21 @@ def _typical_size(y: Numbers) -> Any:
 def _excess(
     spline: BSpline, samples: _Samples, starts: NDArray[np.intp], rtol: float, atol: Any
 ) -> Floats:
-    """For each gap between sites, its largest error over what is allowed there, or 0 if within."""
+    """For each gap between sites, its largest error over what is allowed there."""
     y = samples.y.reshape(len(samples.x), -1)
     error = np.maximum.reduceat(np.abs(spline(samples.x).reshape(y.shape) - y), starts)
     # Between two samples, |f| may dip below both: by as much as they differ, as at a zero.
     lowest = np.maximum(np.minimum(abs(y[1:]), abs(y[:-1])) - abs(np.diff(y, axis=0)), 0)
-    allowed = _SAFETY * (atol + rtol * np.minimum.reduceat(lowest, starts))
     with np.errstate(all="ignore"):
-        return np.where(error > allowed, error / allowed, 0).max(axis=1)  # type: ignore[no-any-return]
+        allowed = _SAFETY * (atol + rtol * np.minimum.reduceat(lowest, starts))
+        return np.where(error > 0, error / allowed, 0).max(axis=1)  # type: ignore[no-any-return]
+
+
+def _failing_runs(excess: Floats) -> NDArray[np.bool_]:
+    """The gaps that fail, and the runs of neighbours that nearly do."""
+    is_close = excess > _NEARLY
+    run = np.cumsum(~is_close)
+    return is_close & np.isin(run, run[excess > 1])
 
 
 def _graded(gaps: Floats, split: NDArray[np.bool_], k: int) -> NDArray[np.bool_]:
@@ -172,13 +186,15 @@ def _graded(gaps: Floats, split: NDArray[np.bool_], k: int) -> NDArray[np.bool_]
 
 
 def _require_room(sites: Floats, split: NDArray[np.bool_], excess: Floats) -> None:
+    lo, hi = sites[0], sites[-1]
     shortest = np.maximum(
-        _FEWEST_FLOATS * np.spacing(np.abs(sites[1:])), _SMALLEST_SHARE * (sites[-1] - sites[0])
+        _FEWEST_FLOATS * np.spacing(np.abs(sites[1:])),
+        _SMALLEST_SHARE * (hi - lo) * (lo <= 0 <= hi),
     )
     stuck = split & (np.diff(sites) < shortest)
     if stuck.any():
         at = np.where(stuck, excess, -1).argmax()
-        cause = "f jumps there, or its rounding errors exceed the tolerance"
+        cause = "f jumps or is singular there, or its rounding errors exceed the tolerance"
     elif len(sites) + np.count_nonzero(split) > MAX_SITES:
         at = excess.argmax()
         cause = f"{MAX_SITES:,} knots are too few, so f is noisy or varies too fast"

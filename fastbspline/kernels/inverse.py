@@ -81,19 +81,21 @@ def build_bounds(c: Floats, bounds: FloatsOut) -> None:
 
 
 @recursive
-def _across(c: Floats, at: int, strides: Any, weights: Any, orders: Any, axis: int) -> float:
-    """The weighted sum of c over every axis but one."""
+def _across(c: Floats, at: int, strides: Any, weights: Any, orders: Any, axis: int) -> Any:
+    """The weighted sum of c over every axis but one, and the sum of its terms' sizes."""
     if len(orders) == 0:
-        return float(read(c, at, 0))
-    total = 0.0
+        return read(c, at, 0), abs(read(c, at, 0))
+    total = size = 0.0
     for i in range(1 if axis == 0 else orders[0]):
         inner = _across(c, at + i * strides[0], strides[1:], weights[1:], orders[1:], axis - 1)
-        total = multiply_add(1.0 if axis == 0 else weights[0][i], inner, total)
-    return total
+        weight = 1.0 if axis == 0 else weights[0][i]
+        total = multiply_add(weight, inner[0], total)
+        size = multiply_add(abs(weight), inner[1], size)
+    return total, size
 
 
 @inlined
-def _coefficient(line: Line, i: int) -> float:
+def _coefficient(line: Line, i: int) -> Any:
     c, start, stride, strides, weights, orders, axis = line
     return _across(c, start + i * stride, strides, weights, orders, axis)
 
@@ -119,27 +121,33 @@ def _skip(c: Floats, bounds: Floats, i: int, way: int, side: float, reach: float
 
 
 @inlined
-def _load_piece(line: Line, first: int, window: FloatsOut) -> tuple[float, float]:
-    """Put a piece's coefficients in `window`, and return their range: NaN if one is not finite."""
-    least, most, finite = np.inf, -np.inf, True
+def _load_piece(line: Line, first: int, window: FloatsOut) -> tuple[float, float, float]:
+    """Put a piece's coefficients in `window`, and return their range and the size of their terms.
+
+    The size is NaN unless they are finite.
+    """
+    least, most, largest, finite = np.inf, -np.inf, 0.0, True
     for j in range(len(window)):
-        window[j] = entry = _coefficient(line, first + j)
+        entry, size = _coefficient(line, first + j)
+        window[j], largest = entry, if_less(largest, size, size, largest)
         least, most = if_less(entry, least, entry, least), if_less(most, entry, entry, most)
         finite &= abs(entry) <= LARGEST
-    return (least, most) if finite else (np.nan, np.nan)
+    return least, most, largest if finite else np.nan
 
 
 @inlined
 def _nearest_in_piece(
-    degree: int, t: Floats, window: Floats, k: int, y: float, guess: float, is_flat: bool
+    degree: int, t: Floats, window: Floats, k: int, y: float, guess: float, slack: float
 ) -> float:
+    """The nearest solution for y or, failing that, for y - slack or y + slack."""
     work, roots = scratch((k + 2) * (k + 1), 0.0), scratch(k + 2, 0.0)
-    if is_flat:
-        return min(max(guess, read(t, k, 0)), read(t, k, 1))
     best = np.nan
-    for i in range(_find_roots((degree,), (t, window, k, y, work, roots))):
-        if not abs(best - guess) <= abs(roots[i] - guess):
-            best = roots[i]
+    for level in (y, y - slack, y + slack):
+        for i in range(_find_roots((degree,), (t, window, k, level, work, roots))):
+            if not abs(best - guess) <= abs(roots[i] - guess):
+                best = roots[i]
+        if best == best or slack == 0:
+            break
     return best
 
 
@@ -155,6 +163,8 @@ def _find_nearest(
     first = read_word(search, spans)
     last = read_word(search, spans + read_word(search, PIECES) + 3)
     span = start = read_word(search, spans + find_row(search, guess))
+    # A table's sums over its other axes round too, also where k is 0.
+    rounding = 4 * (k + (len(line[5]) > 1)) * _EPS
     best, distance, way, turned = np.nan, np.inf, 0, False
     while True:
         if not first <= span <= last or way * (t[span + (way < 0)] - guess) >= distance:
@@ -163,17 +173,21 @@ def _find_nearest(
             turned, way = True, -way
             span = start + way
             continue
-        least, most = _load_piece(line, span - k, window)
-        if least != least:
+        least, most, size = _load_piece(line, span - k, window)
+        if size != size:
             return np.nan
         if way == 0:
             # Downhill first: a root there bounds the walk the other way.
             way = 1 if (y > window[k // 2]) == (window[k] >= window[0]) else -1
-        noise, left, right = 4 * k * _EPS * max(most, -least), t[span], t[span + 1]
+        noise, left, right = rounding * size, t[span], t[span + 1]
         if least - noise <= y <= most + noise:
             if left < right:
-                near, is_flat = t[span - k : span + k + 2], max(most - y, y - least) <= noise
-                x = _nearest_in_piece(degree, near, window, k, y, guess, is_flat)
+                x = min(max(guess, left), right)
+                if max(most - y, y - least) > noise:
+                    # The root finder allows for the rounding of `window`, unless terms cancelled.
+                    slack = noise if size > 2 * max(most, -least) else 0.0
+                    near = t[span - k : span + k + 2]
+                    x = _nearest_in_piece(degree, near, window, k, y, guess, slack)
                 if x == right == t[span + k + 1] and span < last:
                     # The spline may jump here, and the knot belongs to the next piece.
                     x = np.nextafter(right, left)
@@ -182,15 +196,13 @@ def _find_nearest(
             span += way
             continue
         side, i = 1.0 if y < least else -1.0, span + 1 if way > 0 else span - k - 1
-        reach = side * y + noise
         if len(bounds):
-            i = _skip(line[0], bounds, i, way, side, reach)
+            i = _skip(line[0], bounds, i, way, side, side * y + rounding * abs(y))
         else:
-            while (
-                first - k <= i <= last
-                and way * (t[i + (k + 1) * (way < 0)] - guess) < distance
-                and side * _coefficient(line, i) > reach
-            ):
+            while first - k <= i <= last and way * (t[i + (k + 1) * (way < 0)] - guess) < distance:
+                entry, size = _coefficient(line, i)
+                if not side * (entry - y) > rounding * size:
+                    break
                 i += way
         span = i if way > 0 else i + k if i >= 0 else -1
 

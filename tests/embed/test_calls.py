@@ -100,7 +100,7 @@ def test_a_scalar_table(k, unit, rng):
     f, points = random_table(rng, k, unit=unit)
     points[:5, 0], nu = WILD, (1, 0, 1)[: len(k)]
     assert_close([call(f, tuple(point)) for point in points], f(points))
-    assert_close([call(f, point, nu) for point in points], f(points, nu))
+    assert_close([call(f, point, np.uint64(nu)) for point in points], f(points, nu))
     found = zip(*(gradient(f, tuple(point)) for point in points), strict=True)
     for got, expected in zip(found, f.value_and_gradient(points), strict=True):
         assert_close(got, expected)
@@ -126,6 +126,19 @@ def test_inverses():
     assert [inverse(PRODUCT, 0.125, (0.5, 0.5), axis) for axis in (0, -1)] == pytest.approx(
         [0.5] * 2
     )
+
+
+def test_variables_that_start_as_none():
+    @numba.njit
+    def track(s, other):
+        last = x = None
+        for y in (0.04, 0.25):
+            x = s.inverse(y, x)
+            if last is not None:
+                return last(x), s is s, s is other
+            last = s
+
+    assert track(SQUARE, 2 * SQUARE) == (pytest.approx(0.25), True, False)
 
 
 def test_attributes():

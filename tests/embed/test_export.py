@@ -161,7 +161,11 @@ def test_equal_splines_give_equal_files(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["", "2d", "a b", "a\n", "../up", "x(); int y", "é", "double", "class", "exp", "fbs_x"]
+    "name",
+    [
+        *["", "2d", "a b", "a\n", "../up", "x(); int y", "é", "double", "class", "exp", "fbs_x"],
+        *["logf", "nan", "fma", "features", "c_double", "FastBSpline"],
+    ],
 )
 def test_a_name_must_be_free_in_c(name, tmp_path):
     with pytest.raises(ValueError, match=r"C identifier|already use the name"):

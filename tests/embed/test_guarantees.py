@@ -186,6 +186,28 @@ def test_a_users_cache_is_never_stale(tmp_path):
     assert run_python(other_release + start.format(3), tmp_path) == "3.0 3.0 0"
 
 
+REFITS = """
+import os, numba, numpy as np, fastbspline as fb
+x = np.arange(4.0)
+
+@numba.njit(cache=True)
+def refit(plan, y):
+    return plan(y)(0.5)
+
+for slopes in eval(os.environ["SLOPES"]):
+    plan = fb.Interpolator(x, slopes=slopes)
+    assert abs(refit(plan, x**2) - plan(x**2)(0.5)) < 1e-14
+print(sum(refit.stats.cache_hits.values()))
+"""
+
+
+@pytest.mark.process
+def test_refits_compiled_by_two_processes_keep_their_own_code(tmp_path):
+    (tmp_path / "user.py").write_text(REFITS)
+    assert run_python("import user", tmp_path, SLOPES="['monotone']") == "0"
+    assert run_python("import user", tmp_path, SLOPES="[x, 'monotone']") == "1"
+
+
 @pytest.mark.process
 def test_the_same_source_runs_with_the_jit_off():
     code = f"""

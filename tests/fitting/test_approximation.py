@@ -39,6 +39,23 @@ def test_knots_go_where_they_are_needed_and_no_point_is_paid_for_twice():
     assert len(np.unique(np.concatenate(seen))) == sum(map(len, seen)) < 8000
 
 
+@pytest.mark.parametrize("k", [3, 5])
+def test_refinement_does_not_creep_along_a_tail(k):
+    calls = []
+    fb.approximate(lambda x: calls.append(x) or scipy.special.erfc(x), 0, 20, k=k)
+    assert len(calls) < 20
+
+
+def test_a_range_of_many_decades():
+    s, x = fb.approximate(np.log, 1e-60, 1, rtol=1e-6), np.geomspace(1e-60, 0.5, 999)
+    np.testing.assert_allclose(s(x), np.log(x), 2e-6)
+
+
+def test_a_range_of_too_few_floats():
+    with pytest.raises(ValueError, match="too few floats for degree 5"):
+        fb.approximate(np.exp, 1, 1 + 4e-16)
+
+
 @pytest.mark.parametrize("level", [0, 3])
 def test_a_constant(level):
     assert fb.approximate(lambda _: level, 0, 1)(0.3) == pytest.approx(level, abs=1e-15)

@@ -65,6 +65,35 @@ def test_along_an_axis_of_a_table(k, axis, rng):
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("end", [0, 1])
+def test_the_edge_of_a_steep_table_is_found_from_the_other_edge(end, rng):
+    x = np.linspace(0, 1, 12)
+    f = fb.interpolate_grid(
+        [x] * 3, np.exp(12 * abs(1 - end - x)[:, None, None] + np.add.outer(x, x))
+    )
+    others = rng.random((200, 2))
+    y = f(np.insert(others, 0, end, axis=1))
+    np.testing.assert_allclose(
+        f.inverse(y, np.insert(others, 0, 1 - end, axis=1), 0), end, 0, 1e-14
+    )
+
+
+@pytest.mark.parametrize("k", [(1, 3), (0, 3)])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_a_tables_own_values_are_found_where_its_terms_cancel(k, slope, rng):
+    t = [knots("random", degree, rng, 5) for degree in k]
+    c = slope * np.arange(5 + k[0])[:, None] + 1000 * (-1) ** np.arange(8)
+    f = fb.NdBSpline(t, c, k)
+    points = np.c_[rng.choice([0, 0.5, 1], 3000), rng.random(3000)]
+    np.testing.assert_allclose(f.inverse(f(points), points, 0), points[:, 0], 0, 1e-11)
+
+
+def test_a_plateau_is_found_from_where_the_values_are_small():
+    x = np.arange(40.0)
+    s = fb.BSpline(np.pad(x, 3, "edge"), np.r_[np.zeros(20), np.full(22, 0.1)], 3)
+    assert s.inverse(np.nextafter(0.1, 1), [0, 30]).tolist() == pytest.approx([20, 30], abs=1e-3)
+
+
 def test_a_table_broadcasts_and_obeys_its_rules(set_threads):
     x = np.linspace(1, 2, 6)
     f = fb.interpolate_grid([x] * 3, np.einsum("i,j,k", x, x**2, x), extrapolate="raise")
