@@ -3,18 +3,16 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy import sparse
 
 from fastbspline.bases.additive_gram import Factor, gram_of_factors
 from fastbspline.bases.base import Basis, as_integers
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
-
-if TYPE_CHECKING:
-    import scipy.sparse
 
 Column = int | tuple[int, ...]
 
@@ -55,7 +53,7 @@ class AdditiveBasis(Basis):
         self._bases, self._columns = bases, _checked_columns(bases, columns)
         self._ndim = 1 + max(int(np.max(column)) for column in self._columns)
         ends = np.cumsum([1, *(basis.size for basis in bases)]).tolist()
-        self._slices = tuple(map(slice, ends[:-1], ends[1:]))
+        self._slices = tuple(map(slice, ends[:-1], ends[1:], strict=True))
 
     @property
     def bases(self) -> tuple[Basis, ...]:
@@ -82,10 +80,8 @@ class AdditiveBasis(Basis):
                 pairs[axis] = lo, hi
         return tuple(pairs) if self._ndim > 1 else pairs[0]
 
-    def design_matrix(self, x: ArrayLike, nu: Any = 0) -> "scipy.sparse.csr_array[np.float64]":
+    def design_matrix(self, x: ArrayLike, nu: Any = 0) -> sparse.csr_array[np.float64]:
         """The sparse matrix of each function, or of its derivative nu (one order a column)."""
-        from scipy import sparse
-
         points, orders = self._as_points(np.atleast_1d(as_numbers(x, "x"))), self._orders(nu)
         blocks = [sparse.csr_array(np.full((len(points), 1), float(not orders.any())))]
         for term, basis in enumerate(self._bases):
@@ -106,7 +102,7 @@ class AdditiveBasis(Basis):
             factors.append(Factor(basis, column, self._own_orders(term, orders)))
         return gram_of_factors(factors, box)
 
-    def function(self, coef: ArrayLike) -> "AdditiveFunction":
+    def function(self, coef: ArrayLike) -> AdditiveFunction:
         """The constant ``coef[0]`` plus each term's combination of the coefficients that follow."""
         return AdditiveFunction(self, coef)
 
@@ -198,7 +194,7 @@ def _checked_columns(bases: Sequence[Basis], given: Sequence[Column] | None) -> 
     counts = [np.size(basis.domain) // 2 for basis in bases]
     if given is None:
         ends = np.cumsum([0, *counts]).tolist()
-        given = [tuple(own) for own in map(range, ends[:-1], ends[1:])]
+        given = [tuple(own) for own in map(range, ends[:-1], ends[1:], strict=True)]
     if not np.iterable(given) or len(given := list(given)) != len(bases):
         raise ValueError(f"columns needs an entry for each of {len(bases)} terms, but is {given}.")
     columns: list[Column] = []

@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.sparse import coo_array, csr_array
 
 from fastbspline.bases.local import Cells, LocalBasis
 from fastbspline.kernels.cox_de_boor import column_writer, drop_all_padding, sample_pieces
@@ -30,9 +31,6 @@ from fastbspline.splines.knots import (
     as_rule,
     require_knot_count,
 )
-
-if TYPE_CHECKING:
-    import scipy.sparse
 
 
 class BSplineBasis(LocalBasis):
@@ -161,10 +159,8 @@ class BSplineBasis(LocalBasis):
         run_sliced(fill, x.size, self._point_cost)
         return first.reshape(x.shape)[()], values.reshape(*x.shape, order)
 
-    def design_matrix(self, x: ArrayLike, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+    def design_matrix(self, x: ArrayLike, nu: int = 0) -> csr_array[np.float64]:
         """The sparse matrix of ``B_j(x[i])``, or of derivative nu, with k + 1 entries a row."""
-        from scipy.sparse import csr_array
-
         x = as_vector(np.atleast_1d(as_numbers(x, "x")), "x")
         search, nu = self._prepare(x, nu)
         k, order, size = self.k, self.k + 1, self.size
@@ -186,13 +182,11 @@ class BSplineBasis(LocalBasis):
             matrix.sum_duplicates()
         return matrix
 
-    def gram(self, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+    def gram(self, nu: int = 0) -> csr_array[np.float64]:
         """The sparse matrix of the integrals of ``B_i B_j`` over the domain, or of derivatives nu.
 
         It is exact to rounding. Derivatives are taken piece by piece, so jumps add nothing.
         """
-        from scipy.sparse import coo_array
-
         knots, order = self._knots, self.k + 1
         nu, t = as_integer(nu, "nu"), knots.padded
         require_memory(5 * len(t) * order**2, "the Gram matrix", "Use fewer functions.")

@@ -89,7 +89,7 @@ class DenseBasis(Basis):
             raise ValueError(f"the Gram matrix overflows on {self.domain}. Rescale x, or lower nu.")
         return gram
 
-    def function(self, coef: ArrayLike) -> "Combination":
+    def function(self, coef: ArrayLike) -> Combination:
         """The function ``sum_j coef[j] phi_j``. Further axes of `coef` make it vector-valued."""
         return Combination(self, coef)
 

@@ -1,10 +1,11 @@
 """Natural cubic splines."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy import sparse
 
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import Cells, LocalBasis
@@ -21,9 +22,6 @@ from fastbspline.splines.arrays import (
 )
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import clamped_knots
-
-if TYPE_CHECKING:
-    import scipy.sparse
 
 # A basis of this size has every kind of cell: three at each end that mix B-splines, and plain ones.
 _CORNERS = 8
@@ -90,18 +88,16 @@ class NaturalBasis(LocalBasis):
         expanded = self._expanded(c.reshape(self.size, -1))
         return self._splines.function(expanded.reshape(self.size + 2, *c.shape[1:]))
 
-    def design_matrix(self, x: ArrayLike, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+    def design_matrix(self, x: ArrayLike, nu: int = 0) -> sparse.csr_array[np.float64]:
         """The sparse matrix of ``N_j(x[i])``, or of derivative nu, with 4 entries a row."""
-        from scipy.sparse import csr_array
-
         first, values = self._splines.nonzero(as_vector(np.atleast_1d(as_numbers(x, "x")), "x"), nu)
         cells, m = first.astype(np.int32), min(self.size, 4)
         mix_cells(cells, self._block_of, self._blocks, flat(values))
         columns = _first_functions(cells, self.size)[:, None] + np.arange(m, dtype=np.int32)
         parts = values[:, :m].ravel(), columns.ravel(), np.arange(0, columns.size + 1, m)
-        return csr_array(parts, shape=(len(cells), self.size))
+        return sparse.csr_array(parts, shape=(len(cells), self.size))
 
-    def gram(self, nu: int = 0) -> "scipy.sparse.csr_array[np.float64]":
+    def gram(self, nu: int = 0) -> sparse.csr_array[np.float64]:
         """The sparse matrix of the integrals of ``N_i N_j``, or of derivatives nu."""
         in_splines = self._in_splines()
         return (in_splines.T @ self._splines.gram(nu) @ in_splines).tocsr()
@@ -113,10 +109,8 @@ class NaturalBasis(LocalBasis):
         first, last = self._corners[:3, :2], self._corners[-3:, -2:]
         return np.concatenate([first @ c[:2], c[2:-2], last @ c[-2:]])
 
-    def _in_splines(self) -> "scipy.sparse.csr_array[np.float64]":
+    def _in_splines(self) -> sparse.csr_array[np.float64]:
         """The matrix that `_expanded` applies."""
-        from scipy import sparse
-
         if self.size <= _CORNERS:
             return sparse.csr_array(self._corners)
         blocks: Any = (

@@ -3,10 +3,11 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.sparse import csr_array, kron
 
 from fastbspline.bases.local import Cells, LocalBasis
 from fastbspline.kernels.layout import constant_degree
@@ -25,9 +26,6 @@ from fastbspline.splines.axes import (
 )
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.ndbspline import NdBSpline
-
-if TYPE_CHECKING:
-    import scipy.sparse
 
 # Rows are made in chunks of about this many entries, to be used while they are in the cache.
 _ENTRIES_A_CHUNK = 2**16
@@ -99,12 +97,8 @@ class TensorBasis(LocalBasis):
             c = np.moveaxis(basis.function(np.moveaxis(c, axis, 0)).c, 0, axis)
         return NdBSpline._from_parts(self._axes, c.copy())
 
-    def design_matrix(
-        self, x: ArrayLike, nu: Sequence[int] | None = None
-    ) -> "scipy.sparse.csr_array[np.float64]":
+    def design_matrix(self, x: ArrayLike, nu: Sequence[int] | None = None) -> csr_array[np.float64]:
         """The sparse matrix of the functions, or of a mixed derivative, at each row of x."""
-        from scipy.sparse import csr_array
-
         x, orders = self._as_points(x), as_orders(nu, self.ndim)
         n, entries = len(x), self._entries_a_row
         require_memory(2 * n * entries, "the design matrix", "Take fewer points at a time.")
@@ -123,10 +117,8 @@ class TensorBasis(LocalBasis):
         starts: NDArray[Any] = np.arange(0, data.size + 1, data.shape[1], dtype=index_type)
         return csr_array((data.ravel(), indices.ravel(), starts), shape=(n, self.size))
 
-    def gram(self, nu: Sequence[int] | None = None) -> "scipy.sparse.csr_array[np.float64]":
+    def gram(self, nu: Sequence[int] | None = None) -> csr_array[np.float64]:
         """The sparse matrix of the integrals of products of two functions, or their derivatives."""
-        from scipy.sparse import csr_array, kron
-
         orders = as_orders(nu, self.ndim)
         factors = [basis.gram(order) for basis, order in zip(self._bases, orders, strict=True)]
         entries = math.prod(factor.nnz for factor in factors)

@@ -30,7 +30,8 @@ from numba.extending import (
 from fastbspline import kernels
 from fastbspline.kernels.intrinsics import INT64, flat_array
 from fastbspline.runtime.backend import c_kernel
-from fastbspline.runtime.compile import Function, allocating, source_digest
+from fastbspline.runtime.compile import allocating, source_digest
+lazy from fastbspline.embed.calls import signature_of
 
 FLOATS = types.Array(types.float64, 1, "C", readonly=True)
 INDICES = types.Array(types.int32, 1, "C", readonly=True)
@@ -39,7 +40,7 @@ INDICES = types.Array(types.int32, 1, "C", readonly=True)
 _CONSTANTS: dict[int, object] = {}
 
 
-def allocating_closure(function: Function) -> Function:
+def allocating_closure[Function: Callable[..., Any]](function: Function) -> Function:
     """`allocating`, under a symbol that no other closure has.
 
     numba tells closures apart by a counter that each process restarts, so two of a user's cached
@@ -72,8 +73,6 @@ class EmbeddedType(types.Callable):  # type: ignore[misc]
         super().__init__(f"{traits!r}{'' if method == 'call' else '.' + method}@{build}")
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        from fastbspline.embed.calls import signature_of
-
         return signature_of(context, self, args, kws)
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:

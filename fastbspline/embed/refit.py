@@ -306,7 +306,7 @@ def _describe(interpolator: Interpolator) -> tuple[PlanTraits, Plan]:
         contents = Plan((stage,), knots.search(), knots.padded, LOOP_IN_C)
     else:
         methods, axis = plan.methods, None
-        stages = tuple(map(_stage, methods, plan.orders, plan.shape, plan.periodic))
+        stages = tuple(map(_stage, methods, plan.orders, plan.shape, plan.periodic, strict=True))
         contents = Plan(stages, plan.axes.table(), NO_FLOATS, 0)
     degrees = tuple(method.knots.k for method in methods)
     is_complex = any(method.is_complex for method in methods)

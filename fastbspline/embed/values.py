@@ -20,7 +20,7 @@ class Values(NamedTuple):
     is_complex: bool
 
     @classmethod
-    def of(cls, c: Numbers, ndim: int) -> "Values":
+    def of(cls, c: Numbers, ndim: int) -> Values:
         return cls(c.ndim - ndim, c.dtype.kind == "c")
 
     @property

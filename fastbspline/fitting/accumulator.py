@@ -39,7 +39,7 @@ class Accumulator:
         self._triangle: Triangle | None = None
 
     @classmethod
-    def _holding(cls, basis: Basis, triangle: Triangle | None) -> "Accumulator":
+    def _holding(cls, basis: Basis, triangle: Triangle | None) -> Accumulator:
         accumulator = cls(basis)
         accumulator._triangle = triangle
         return accumulator
@@ -61,7 +61,7 @@ class Accumulator:
         weights: ArrayLike | None = None,
         *,
         nan_policy: NanPolicy = "raise",
-    ) -> "Accumulator":
+    ) -> Accumulator:
         """Take a chunk of rows, as `fit` does, and return self. A refused chunk changes nothing."""
         rows = rows_on(self._basis, x, y, weights, nan_policy).counted()
         if len(rows.x) and not rows.y.size:
@@ -73,7 +73,7 @@ class Accumulator:
                 self._triangle = _merged(self._triangle, chunk)
         return self
 
-    def __add__(self, other: "Accumulator") -> "Accumulator":
+    def __add__(self, other: Accumulator) -> Accumulator:
         if not isinstance(other, Accumulator):
             return NotImplemented
         if not _same(self._basis, other._basis):
@@ -83,7 +83,7 @@ class Accumulator:
             )
         return self._holding(self._basis, _merged(self._triangle, other._triangle))
 
-    def __radd__(self, other: int) -> "Accumulator":
+    def __radd__(self, other: int) -> Accumulator:
         """0 plus an accumulator is a copy of it, so that `sum` works."""
         if not isinstance(other, int) or other != 0:
             return NotImplemented
@@ -135,7 +135,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
         return _same(tuple(a.items()), tuple(b.items()))
     if isinstance(a, tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
     return bool(np.array_equal(a, b))
 
 

@@ -131,7 +131,7 @@ def fit_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Fit:
     return Fit(estimate, None)
 
 
-def _read_uncertainty(read: "_Reader", basis: Basis) -> Uncertainty | None:
+def _read_uncertainty(read: _Reader, basis: Basis) -> Uncertainty | None:
     if "constraint" in read.arrays:
         return None
     if "sites" in read.arrays and isinstance(basis, BSplineBasis):
@@ -211,7 +211,7 @@ class _Reader:
 
         try:
             basis = json.loads(self.text("basis"), object_hook=build)
-        except (KeyError, TypeError, RecursionError, json.JSONDecodeError):
+        except KeyError, TypeError, RecursionError, json.JSONDecodeError:
             basis = None
         _require(isinstance(basis, Basis), "basis")
         return basis  # type: ignore[no-any-return]

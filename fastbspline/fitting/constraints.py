@@ -7,6 +7,7 @@ sufficient on the whole domain.
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from fastbspline.bases.base import Basis
 from fastbspline.bases.bspline import BSplineBasis
@@ -63,8 +64,6 @@ def solve_constrained(
 
     Those are the leverages of the rows `in_data`, with the binding conditions held as equalities.
     """
-    from scipy.optimize import nnls
-
     # In the unknowns (free directions, values of the conditions), the conditions are signs.
     free = np.linalg.qr(rows.T, "complete")[0][:, len(rows) :]
     expansion, count = np.linalg.inv(np.r_[free.T, rows]), free.shape[1]

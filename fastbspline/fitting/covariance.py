@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+lazy from scipy.sparse import eye_array
 
 from fastbspline.bases.base import Basis
 from fastbspline.fitting.system import inverse_band
@@ -67,8 +68,6 @@ class Covariance:
         return self._variances(design, len(points), level)
 
     def coef_variances(self) -> Floats:
-        from scipy.sparse import eye_array
-
         return self.variances_of(eye_array(self.basis.size, format="csr"))
 
     def variances_of(self, matrix: Any) -> Floats:
@@ -89,7 +88,7 @@ class Covariance:
 
         return spread
 
-    def centred_part(self, basis: Basis, own: slice, means: Floats) -> "Covariance":
+    def centred_part(self, basis: Basis, own: slice, means: Floats) -> Covariance:
         """That of one term of an additive model, less its mean over the data."""
         assert self.root is not None
         root = self.root[own]

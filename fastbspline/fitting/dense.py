@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.linalg import lapack
 
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
@@ -82,8 +83,6 @@ class DenseProblem:
 
     def _independent_columns(self, gram: Floats) -> Indices:
         """All but the empty columns, and up to one a term that the constant makes redundant."""
-        from scipy.linalg import lapack
-
         assert isinstance(self._basis, AdditiveBasis)
         live = np.flatnonzero(gram.diagonal())
         norms = np.sqrt(gram.diagonal()[live])
@@ -187,8 +186,6 @@ def _cells(basis: Basis, x: Floats) -> tuple[Indices, Floats]:
 
 def triangulate(matrix: Floats, targets: Floats, stiff: bool = False) -> tuple[Floats, ...]:
     """A square R, z and the squares that remain, as `Triangle` has them. Spoils its arguments."""
-    from scipy.linalg import lapack
-
     count, size = matrix.shape
     if stiff:
         rows, targets = np.ascontiguousarray(matrix), np.ascontiguousarray(targets)

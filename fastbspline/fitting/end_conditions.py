@@ -50,7 +50,7 @@ def _one_end(end: Any, k: int) -> list[Derivative]:
         return [Derivative(order, np.zeros(())) for order in orders]
     try:
         pairs = [(order, value) for order, value in ([] if end is None else end)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"each end of bc must be a list of (order, value), as [(1, 0.0)], not {end!r}."
         ) from None

@@ -28,7 +28,7 @@ class Ties(NamedTuple):
     starts: NDArray[np.intp] | None
 
     @classmethod
-    def of(cls, x: Floats) -> "Ties":
+    def of(cls, x: Floats) -> Ties:
         order = None if first_unsorted(x, LARGEST, True) < 0 else x.argsort()
         x = x if order is None else x[order]
         if first_unsorted(x, LARGEST, False) < 0:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import block_diag
 
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
@@ -115,8 +116,6 @@ def _constant_among(columns: Floats, triangle: Triangle) -> Floats | None:
 def _centre_terms(
     basis: AdditiveBasis, triangle: Triangle, orthonormal: bool
 ) -> tuple[Frame, Triangle]:
-    from scipy.linalg import block_diag
-
     upper, means = unpacked(triangle.r), means_of(triangle)
     blocks, centred = [np.ones((1, 1))], []
     for term, own in zip(basis.bases, basis._slices, strict=True):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.linalg import block_diag
 
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis, as_integers
@@ -81,8 +83,6 @@ def _alone(root: Root) -> Penalty:
 
 
 def _of_terms(basis: AdditiveBasis, kind: Kind, orders: list[int]) -> Penalty:
-    from scipy.linalg import block_diag
-
     roots, owners, parts = [], [], []
     for at, (term, own, order) in enumerate(zip(basis.bases, basis._slices, orders, strict=True)):
         if kind == "difference" and not isinstance(term, LocalBasis):
@@ -100,8 +100,6 @@ def _of_terms(basis: AdditiveBasis, kind: Kind, orders: list[int]) -> Penalty:
 
 def _of_axes(axes: Sequence[Basis], kind: Kind, orders: list[int]) -> Penalty:
     """Each axis's penalty, summed or integrated over the other axes."""
-    from scipy import sparse
-
     across = [_root(axis, "ridge" if kind == "difference" else kind, 0) for axis in axes]
     roots, eigenvalues = [], []
     for at, (axis, order) in enumerate(zip(axes, orders, strict=True)):
@@ -191,8 +189,6 @@ def _as_matrix(rows: Floats, columns: Any, size: int) -> Matrix:
         dense = np.zeros((len(rows), size))
         np.add.at(dense, (np.arange(len(rows))[:, None], columns), rows)
         return dense
-    from scipy import sparse
-
     bounds = np.arange(len(rows) + 1) * rows.shape[1]
     matrix = sparse.csr_array((rows.ravel(), columns.ravel(), bounds), (len(rows), size))
     matrix.sum_duplicates()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.linalg import qr, solve_triangular
 
 from fastbspline.bases.base import Basis
 from fastbspline.bases.dense import DenseBasis, centred, interval_round
@@ -101,7 +102,11 @@ class _Residual:
 
     def _breaks(self) -> list[Floats]:
         ours, theirs = breaks_of(self._approximation), breaks_of(self._f)
-        return list(map(np.append, ours, theirs)) if len(ours) == len(theirs) else ours or theirs
+        return (
+            list(map(np.append, ours, theirs, strict=True))
+            if len(ours) == len(theirs)
+            else ours or theirs
+        )
 
 
 def _read_only(array: Numbers) -> Numbers:
@@ -187,8 +192,6 @@ def _checked_inner(basis: Basis, inner: InnerProduct | None) -> InnerProduct:
 
 
 def _least_squares(basis: Basis, nodes: Nodes, values: Numbers) -> Numbers:
-    from scipy.linalg import solve_triangular
-
     if not isinstance(basis, DenseBasis):
         try:
             return fit(nodes.x, values, basis, weights=nodes.weights, solver="qr").coef
@@ -216,8 +219,6 @@ def _size_of_terms(basis: Basis, nodes: Nodes, coef: Numbers) -> float:
 
 def _triangle(basis: Basis, nodes: Nodes, targets: Floats) -> Floats:
     """The first `size` rows of R, in the QR factors of the weighted [design matrix, targets]."""
-    from scipy.linalg import qr
-
     columns = basis.size + targets.shape[1]
     step = max(4 * basis.size, 2**17 // columns)
     require_memory(3 * step * columns, "the QR factorization", "Use fewer functions.")
@@ -233,8 +234,6 @@ def _triangle(basis: Basis, nodes: Nodes, targets: Floats) -> Floats:
 
 def _inverse_of(r: Floats) -> Floats:
     """The inverse of R. Column j says how near function j is to the span of those before it."""
-    from scipy.linalg import solve_triangular
-
     sizes = np.abs(r).max(axis=0)
     if not sizes.all():
         raise _dependent(int(sizes.argmin()), "is 0")

@@ -1,6 +1,6 @@
 """A fit as text and as a picture."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +9,15 @@ from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.dense import DenseBasis
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers
-
-if TYPE_CHECKING:
-    from fastbspline.fitting.result import Fit
-    from fastbspline.fitting.terms import Term
+lazy from fastbspline.fitting.result import Fit
+lazy from fastbspline.fitting.terms import Term
 
 # Standard errors either side of a 95% band.
 _BAND = 1.959963984540054
 _MOST_LISTED = 20
 
 
-def summary(fit: "Fit") -> str:
+def summary(fit: Fit) -> str:
     """One fact a line, then the terms of an additive model or the coefficients of a small one."""
     estimate, additive = fit._estimate, isinstance(fit.basis, AdditiveBasis)
     facts = {"basis": repr(fit.basis).strip("<>"), "rows": f"{estimate.row_count:,}"}
@@ -49,11 +47,11 @@ def _numbers(values: Any) -> str:
     return ", ".join(f"{value:.6g}" for value in np.ravel(values))
 
 
-def _has_band(fit: "Fit") -> bool:
+def _has_band(fit: Fit) -> bool:
     return fit._estimate.uncertainty is not None and not np.isnan(fit._freedom)
 
 
-def plot(fit: "Fit", ax: Any) -> Any:
+def plot(fit: Fit, ax: Any) -> Any:
     """The whole fit on one axes or, if it is additive, each term on its own."""
     basis, rows = fit.basis, fit._own_rows
     if not isinstance(basis, AdditiveBasis):
@@ -73,7 +71,7 @@ def plot(fit: "Fit", ax: Any) -> Any:
     return np.array(axes)
 
 
-def _draw(ax: Any, model: "Fit | Term", band: bool, data: tuple[Floats, Numbers] | None) -> None:
+def _draw(ax: Any, model: Fit | Term, band: bool, data: tuple[Floats, Numbers] | None) -> None:
     domain = model.basis.domain
     # The domain of a global basis is only where its integrals are taken.
     if data is not None and isinstance(model.basis, DenseBasis):

@@ -2,10 +2,11 @@
 
 import functools
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.sparse.linalg import LinearOperator
 
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis, as_integers
@@ -17,9 +18,6 @@ from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.terms import Term, function_of, predict
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, flat
-
-if TYPE_CHECKING:
-    from scipy.sparse.linalg import LinearOperator
 
 # With fewer residual degrees of freedom than this, a fit interpolates to rounding.
 _NO_FREEDOM = 1e-9
@@ -165,10 +163,8 @@ class Fit:
         return self._rows("leverage").for_caller(self._leverage.view())
 
     @property
-    def hat(self) -> "LinearOperator[np.float64]":
+    def hat(self) -> LinearOperator[np.float64]:
         """The matrix ``X (X'WX + penalty)^-1 X'W`` that takes y to `fitted`, never formed."""
-        from scipy.sparse.linalg import LinearOperator
-
         rows, weights = self._rows("hat"), self._weights
         spread = self._uncertainty("the hat matrix").spreader(rows.x, weights)
         size = len(rows.x if rows.kept is None else rows.kept)

@@ -30,7 +30,7 @@ class Rows(NamedTuple):
         values.setflags(write=False)
         return values
 
-    def counted(self) -> "Rows":
+    def counted(self) -> Rows:
         """The rows of positive weight."""
         if self.weights is None or self.weights.all():
             return self

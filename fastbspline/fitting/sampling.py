@@ -47,7 +47,7 @@ def _call(f: Callable[[Any], ArrayLike], x: Floats) -> ArrayLike:
     with np.errstate(all="ignore"):
         try:
             values = f(x.copy())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             if hasattr(f, "domain"):
                 raise
             return on_each()

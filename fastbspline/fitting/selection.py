@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
+lazy from scipy.optimize import brentq, minimize
 
 from fastbspline.runtime.compile import Floats
 
@@ -92,8 +93,6 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
 
     The search reaches down to `floor`, if that lies beyond the family's bounds.
     """
-    from scipy.optimize import brentq
-
     low, middle, high = family.bounds()
     lo, hi = (low - middle).min() - BEYOND / 3, (high - middle).max() + BEYOND / 3
     edf = functools.cache(lambda offset: family.edf(middle + offset))
@@ -195,8 +194,6 @@ def _refine(scores: Scores, centre: float, radius: float) -> tuple[float, float]
 
 def _minimise_together(criterion: _Criterion, low: Floats, middle: Floats, high: Floats) -> Floats:
     """Scan all logs together and descend; then scan each alone, and descend from a better point."""
-    from scipy.optimize import minimize
-
     offsets = np.arange((low - middle).min(), (high - middle).max() - 4 * DECADE, 1.5 * DECADE)
     candidates = np.clip(middle + np.r_[0, offsets][:, None], low, high)
     best, least = middle, math.inf

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import lapack
 
 from fastbspline.fitting.penalties import Matrix
 from fastbspline.fitting.triangle import (
@@ -174,8 +175,6 @@ def inverse_band(r: Floats) -> Floats:
 
 def inverse_triangle(r: Floats) -> Floats:
     """R^-1, dense."""
-    from scipy.linalg import lapack
-
     inverse: Floats = lapack.dtrtri(unpacked(r))[0]
     return inverse
 

@@ -8,6 +8,7 @@ import math
 from typing import Literal, NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import lapack
 
 from fastbspline.fitting.rows import Rows
 from fastbspline.kernels import triangles
@@ -39,7 +40,7 @@ class Units(NamedTuple):
     parts: int
 
     @classmethod
-    def of(cls, rows: Rows) -> "Units":
+    def of(cls, rows: Rows) -> Units:
         """The units of rows that have positive weights."""
         y, parts = rows.y, rows.y.itemsize // 8
         levels = np.empty((2, y.size // len(y) * parts))
@@ -74,7 +75,7 @@ class Units(NamedTuple):
         roots: Floats = np.sqrt(self.pooled(squares) / total) * self.levels[1, :: self.parts]
         return roots.reshape(self.value_shape)
 
-    def covering(self, other: "Units") -> "Units":
+    def covering(self, other: Units) -> Units:
         """Units that suit the rows of both."""
         shifts = np.array([self.levels[0], other.levels[0]])
         shift = np.clip(0, shifts.min(axis=0), shifts.max(axis=0))
@@ -83,7 +84,7 @@ class Units(NamedTuple):
         levels = np.array([shift, np.ldexp(0.5, np.frexp(spread)[1])])
         return self._replace(levels=levels, weight=max(self.weight, other.weight))
 
-    def unshifted(self) -> "Units":
+    def unshifted(self) -> Units:
         """Units that leave the origin of y alone."""
         return self.covering(self._replace(levels=self.levels * [[0], [1]]))
 
@@ -108,7 +109,7 @@ class Triangle(NamedTuple):
     total_weight: float
     solver: Solver
 
-    def in_units(self, units: Units) -> "Triangle":
+    def in_units(self, units: Units) -> Triangle:
         """The triangle of the same rows, in other units."""
         (shift, scale), (new_shift, new_scale) = self.units.levels, units.levels
         root, stretch = math.sqrt(self.units.weight) / math.sqrt(units.weight), scale / new_scale
@@ -118,7 +119,7 @@ class Triangle(NamedTuple):
         squares, total = self.squares * (root * stretch) ** 2, self.total_weight * root**2
         return Triangle(self.r * root, targets, squares, units, self.row_count, total, self.solver)
 
-    def merged(self, other: "Triangle") -> "Triangle":
+    def merged(self, other: Triangle) -> Triangle:
         """The triangle of the rows of both."""
         units = self.units.covering(other.units)
         a, b = self.in_units(units), other.in_units(units)
@@ -131,7 +132,7 @@ class Triangle(NamedTuple):
         count, total = a.row_count + b.row_count, a.total_weight + b.total_weight
         return Triangle(r, z, squares, units, count, total, "qr")
 
-    def as_complex(self) -> "Triangle":
+    def as_complex(self) -> Triangle:
         """The triangle of the same rows, with y taken as complex."""
         if self.units.parts == 2:
             return self
@@ -186,8 +187,6 @@ def cholesky(gram: Floats, worst_condition: float) -> Floats | None:
         r, norms = gram.copy(), np.empty(len(gram))
         failed = not unchecked(triangles.factor_band)(r.ravel(), r.shape[1], norms)
     else:
-        from scipy.linalg import lapack
-
         factor, info = lapack.dpbtrf(gram.T, lower=1)
         r, norms, failed = factor.T, np.sqrt(gram[:, 0]), info != 0
     return None if failed or not inverse_norm(r, norms)[0] < worst_condition else r

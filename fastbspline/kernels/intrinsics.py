@@ -9,8 +9,6 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from fastbspline.runtime.compile import Function
-
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 
@@ -103,7 +101,7 @@ def flat_array(
     return array._getvalue()
 
 
-def primitive(
+def primitive[Function: Callable[..., Any]](
     result: Callable[..., Any], emit: Callable[[Emitter], Any]
 ) -> Callable[[Function], Function]:
     """Replace a function by the code of `emit`; `result` maps argument types to its type."""

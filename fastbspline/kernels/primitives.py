@@ -9,7 +9,7 @@ Indices are never negative, which spares numba's wrap-around test.
 import ctypes
 import functools
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -27,8 +27,8 @@ from fastbspline.kernels.intrinsics import (
 )
 from fastbspline.runtime.compile import Floats, FloatsOut
 
-Lanes: TypeAlias = Any  # a float, or several
-At: TypeAlias = Any  # an index, or a tuple with one index a lane
+type Lanes = Any  # a float, or several
+type At = Any  # an index, or a tuple with one index a lane
 
 
 @primitive(lambda a, b, c: widest(a, b, c), lambda code: code.call("llvm.fmuladd", code.reals()))

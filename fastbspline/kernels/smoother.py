@@ -7,12 +7,12 @@ rather than computed, so the matrix is updated without a subtraction or a divisi
 near-ties and any lam cost no digits. The filter from the right sees x mirrored.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from fastbspline.kernels.primitives import Lanes, if_less, load, multiply_add, scratch, store
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, inlined, kernel
 
-State: TypeAlias = Any  # (A, B, C, E, u, v, P, S)
+type State = Any  # (A, B, C, E, u, v, P, S)
 
 #: How many values of lam a pass takes.
 LANES = 8

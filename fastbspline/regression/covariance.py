@@ -78,17 +78,17 @@ class Kernel(ABC):
         """The matrix on X, which the caller must leave alone, and its pullback for symmetric W."""
 
     @abstractmethod
-    def _sized_to(self, X: Floats, reach: float) -> "Kernel":
+    def _sized_to(self, X: Floats, reach: float) -> Kernel:
         """This kernel with hyperparameters in the units of X, and lengths multiplied by `reach`."""
 
-    def _standardised(self, X: Floats) -> "Kernel":
+    def _standardised(self, X: Floats) -> Kernel:
         """This kernel with its dot products taken between the standardised columns of X."""
         return self
 
-    def __add__(self, other: "Kernel") -> "Kernel":
+    def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
-    def __mul__(self, other: "Kernel | float") -> "Kernel":
+    def __mul__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Kernel):
             return Product(self, other)
         if isinstance(other, float | int | np.floating | np.integer):

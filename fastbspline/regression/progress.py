@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 
 from sklearn.exceptions import ConvergenceWarning
+lazy from tqdm import tqdm
 
 #: Counts some more steps, and shows a note beside them.
 Advance = Callable[[int, str], None]
@@ -16,8 +17,6 @@ def progress(shown: bool, title: str, total: int | None = None) -> Iterator[Adva
     if not shown:
         yield lambda steps, note: None
         return
-    from tqdm import tqdm
-
     with tqdm(desc=title, total=total, unit=" steps") as bar:
 
         def advance(steps: int, note: str) -> None:

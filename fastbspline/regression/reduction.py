@@ -43,7 +43,7 @@ class Reduced:
         """The length of each feature's column."""
         return np.sqrt(squared_norms(self.features.T))
 
-    def keeping(self, columns: NDArray[np.intp]) -> "Reduced":
+    def keeping(self, columns: NDArray[np.intp]) -> Reduced:
         """The same data with only those features."""
         centre = None if self.centre is None else self.centre[columns]
         return dataclasses.replace(self, features=self.features[:, columns], centre=centre)

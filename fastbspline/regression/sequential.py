@@ -167,7 +167,7 @@ class _Search:
         self.step(charges, 0)
         return self._rises
 
-    def among(self, features: NDArray[np.intp]) -> "_Search":
+    def among(self, features: NDArray[np.intp]) -> _Search:
         """This search, continued with only those features, which include the support."""
         part = _Search(self._data.keeping(features), self._max_iter, self._advance)
         part.v, part.gains, part.steps = self.v[features], self.gains, self.steps

@@ -12,7 +12,7 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 import numba
 import numpy as np
@@ -20,8 +20,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.extending import overload
 from numpy.typing import NDArray
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels take flat, contiguous arrays. Only the "Out" kinds may be written.
 Floats = Annotated[NDArray[np.float64], numba.types.Array(numba.float64, 1, "C", readonly=True)]
@@ -87,7 +85,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     """Compile `function` lazily, for the types in its annotations."""
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
@@ -96,7 +94,7 @@ def kernel(function: Function, **options: bool) -> Function:
     )
 
 
-def inlined_kernel(function: Function) -> Function:
+def inlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that compiled callers inline, from the disk cache."""
     return kernel(function, forceinline=True)
 
@@ -112,7 +110,7 @@ def c_entry(function: Callable[..., Any]) -> Any:
 
 
 @functools.cache
-def unchecked(function: Function) -> Function:
+def unchecked[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel without its check of types, which takes half the time of the smallest calls.
 
     The caller vouches for the dtype and layout of each array.
@@ -121,20 +119,20 @@ def unchecked(function: Function) -> Function:
     return function if numba.config.DISABLE_JIT else cast(Function, dispatcher.compile(None))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` into each of its compiled callers."""
     return cast(
         Function, numba.jit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     )
 
 
-def allocating(function: Function) -> Function:
+def allocating[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` for compiled callers, with the means to make arrays."""
     options = _OPTIONS | {"_nrt": True, "forceinline": False}
     return cast(Function, numba.jit(no_cpython_wrapper=True, **options)(function))
 
 
-def chosen_by_types(
+def chosen_by_types[Function: Callable[..., Any]](
     choose: Callable[..., Any], allocates: bool = False
 ) -> Callable[[Function], Function]:
     """In compiled code, inline what `choose` returns for the argument types, not the function."""
@@ -148,7 +146,7 @@ def chosen_by_types(
     return register
 
 
-def recursive(function: Function) -> Function:
+def recursive[Function: Callable[..., Any]](function: Function) -> Function:
     """`inlined`, for a function that calls itself on shorter tuples until their `len` stops it."""
     return chosen_by_types(lambda *_types: function)(function)
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.interpolate
+import scipy.sparse
 from numpy import asarray
 from numpy.typing import ArrayLike
 
@@ -32,7 +33,6 @@ from fastbspline.splines.knots import Knots, Rule, as_degree
 from fastbspline.splines.refinement import require_moderate
 
 if TYPE_CHECKING:
-    import scipy.sparse
 
     class _SciPys: ...
 else:
@@ -110,7 +110,7 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     @classmethod
     def design_matrix(
         cls, x: ArrayLike, t: ArrayLike, k: int, extrapolate: Extrapolate = False
-    ) -> "scipy.sparse.csr_array[np.float64]":
+    ) -> scipy.sparse.csr_array[np.float64]:
         """The sparse matrix of ``B_j(x[i])``. Unless it extrapolates, x must lie in the domain."""
         rule = rule_of(extrapolate)
         basis = BSplineBasis(with_last_step(t, k, rule), k, "raise" if rule == "nan" else rule)

@@ -99,7 +99,7 @@ def _as_end(end: Any, shape: tuple[int, ...]) -> Any:
         return _NAMED.get(end, end)
     try:
         pairs = [(nu, numeric(value, "a value in bc", allow_complex=True)) for nu, value in end]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         # None, or something for `interpolate` to refuse.
         return end
     return [(nu, v.reshape(shape) if v.size == math.prod(shape) else v) for nu, v in pairs]

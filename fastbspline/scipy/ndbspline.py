@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.interpolate
+import scipy.sparse
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import BSplineBasis
@@ -16,7 +17,6 @@ from fastbspline.splines.axes import Axes
 from fastbspline.splines.knots import Rule
 
 if TYPE_CHECKING:
-    import scipy.sparse
 
     class _SciPys: ...
 else:
@@ -64,7 +64,7 @@ class NdBSpline(Assignable, native.NdBSpline, _SciPys):
         t: Sequence[ArrayLike],
         k: int | Sequence[int],
         extrapolate: bool = True,
-    ) -> "scipy.sparse.csr_array[np.float64]":
+    ) -> scipy.sparse.csr_array[np.float64]:
         """The sparse matrix of every basis function, in the order of ``c.ravel()``, at each row."""
         rule: Rule = "raise" if rule_of(extrapolate, may_wrap=False) == "nan" else "polynomial"
         if np.ndim(xvals) != 2:

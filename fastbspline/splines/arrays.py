@@ -52,7 +52,7 @@ def _without_masks(values: Any, depth: int) -> Any:
         kinds = set(map(type, values))
         if depth > 2 or any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
             items = [_without_masks(item, depth - 1) for item in values]
-            return values if all(map(operator.is_, items, values)) else items
+            return values if all(map(operator.is_, items, values, strict=True)) else items
     return values
 
 

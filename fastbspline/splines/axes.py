@@ -102,7 +102,7 @@ class Axes:
         self._table: Floats | None = None
 
     @classmethod
-    def checked(cls, t: Any, k: Any, extrapolate: Any) -> "Axes":
+    def checked(cls, t: Any, k: Any, extrapolate: Any) -> Axes:
         """Copy and validate what a user gave."""
         vectors, knots = axis_list(t, "t"), []
         degrees = per_axis(k, len(vectors), "k")

@@ -1,11 +1,12 @@
 """A spline function of one variable."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy import empty, float64, ndarray
 from numpy.typing import ArrayLike
+lazy import scipy.interpolate
 
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
 from fastbspline.runtime.compile import Floats
@@ -29,9 +30,6 @@ from fastbspline.splines.evaluation import Tables, point_cost, point_function, p
 from fastbspline.splines.inverse import LineInverse
 from fastbspline.splines.knots import Extrapolate, Knots, Rule, partial_cost
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
-
-if TYPE_CHECKING:
-    import scipy.interpolate
 
 # Fewer results than this, up to that degree, are never worth a second thread.
 _SHORT, _SHORT_DEGREE = 2**14, 15
@@ -266,7 +264,7 @@ class BSpline(Calculus):
         c, _ = _checked_coefficients(self._knots, c, 0)
         return self._from_parts(self._knots, c, min(self._axis, c.ndim - 1))
 
-    def to_scipy(self) -> "scipy.interpolate.BSpline[Any]":
+    def to_scipy(self) -> scipy.interpolate.BSpline[Any]:
         """The same function on the domain, as a `scipy.interpolate.BSpline`.
 
         SciPy has the rules ``"polynomial"``, ``"nan"`` and ``"periodic"``. Under any other, its

@@ -29,9 +29,7 @@ from fastbspline.splines.integration import (
 )
 from fastbspline.splines.knots import Knots, as_degree, require_knot_count
 from fastbspline.splines.refinement import Parts, require_moderate
-
-if TYPE_CHECKING:
-    from fastbspline.splines.bezier import BezierPieces
+lazy from fastbspline.splines.bezier import BezierPieces
 
 _REAL = (float, int)
 
@@ -163,10 +161,8 @@ class Calculus:
             return self
         return self._from_parts(*refinement.elevate(self._knots, self._c, by), self._axis)
 
-    def to_bezier(self) -> "BezierPieces":
+    def to_bezier(self) -> BezierPieces:
         """The pieces of the domain, as a sequence of `Bezier` curves."""
-        from fastbspline.splines.bezier import BezierPieces
-
         return BezierPieces(*refinement.bezier_points(self._knots, self._c))
 
     def __add__(self, other: Self | complex) -> Self:
@@ -217,7 +213,7 @@ class Calculus:
 
     def _combine(
         self,
-        other: "Calculus",
+        other: Calculus,
         operation: Callable[[Knots, Numbers, Knots, Numbers], Parts],
         result: str,
     ) -> Self:

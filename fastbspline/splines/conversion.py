@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BivariateSpline, BSpline, NdBSpline, PPoly, UnivariateSpline
 
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector
 from fastbspline.splines.knots import Extrapolate, Knots, as_degree
-
-if TYPE_CHECKING:
-    import scipy.interpolate
 
 # Its zeros begin at the ends of clamped knots, as ours do.
 _FITPACK_RULES: dict[Any, Extrapolate] = {0: True, 1: "zero", 2: "raise", 3: "constant"}
@@ -25,17 +23,13 @@ def scipy_knots(knots: Knots) -> tuple[Floats, slice]:
     return t[start : stop + k + 1].copy(), slice(start, stop)
 
 
-def to_scipy(knots: Knots, c: Numbers, axis: int) -> "scipy.interpolate.BSpline[Any]":
-    from scipy.interpolate import BSpline
-
+def to_scipy(knots: Knots, c: Numbers, axis: int) -> BSpline[Any]:
     t, kept = scipy_knots(knots)
     extrapolate: Any = "periodic" if knots.rule == "periodic" else knots.rule == "polynomial"
     return BSpline(t, np.moveaxis(knots.pad(c)[kept].copy(), 0, axis), knots.k, extrapolate, axis)
 
 
-def to_scipy_nd(axes: Sequence[Knots], padded: Numbers) -> "scipy.interpolate.NdBSpline[Any]":
-    from scipy.interpolate import NdBSpline
-
+def to_scipy_nd(axes: Sequence[Knots], padded: Numbers) -> NdBSpline[Any]:
     t, kept = zip(*map(scipy_knots, axes), strict=True)
     continues = all(knots.rule == "polynomial" for knots in axes)
     return NdBSpline(
@@ -45,8 +39,6 @@ def to_scipy_nd(axes: Sequence[Knots], padded: Numbers) -> "scipy.interpolate.Nd
 
 def from_scipy_nd(obj: object) -> tuple[Any, Numbers, Any, Extrapolate]:
     """Knots, coefficients, degrees and rule."""
-    from scipy.interpolate import BivariateSpline, NdBSpline
-
     if isinstance(obj, NdBSpline):
         return obj.t, obj.c, obj.k, bool(obj.extrapolate)
     if isinstance(obj, BivariateSpline):
@@ -61,8 +53,6 @@ def from_scipy_nd(obj: object) -> tuple[Any, Numbers, Any, Extrapolate]:
 
 def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
     """Knots, coefficients along their first axis, degree, rule and axis."""
-    from scipy.interpolate import BSpline, PPoly, UnivariateSpline
-
     if isinstance(obj, BSpline):
         return *_from_tck(obj.t, obj.c, obj.k), _rule_of(obj), obj.axis
     if isinstance(obj, PPoly):

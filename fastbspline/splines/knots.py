@@ -97,7 +97,7 @@ class Knots:
         self._spent = 0
 
     @classmethod
-    def checked(cls, t: ArrayLike, k: int, extrapolate: Extrapolate) -> "Knots":
+    def checked(cls, t: ArrayLike, k: int, extrapolate: Extrapolate) -> Knots:
         """Copy and validate what a user gave."""
         t, k, rule = as_vector(t, "t", copy=True), as_degree(k), as_rule(extrapolate)
         require_knot_count(len(t))

@@ -4,10 +4,11 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import scipy.interpolate
 
 from fastbspline.kernels.points import table_value
 from fastbspline.kernels.tensor import WIDE, tensor_evaluator
@@ -32,9 +33,6 @@ from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.nd_calculus import NdCalculus
 from fastbspline.splines.on_grid import evaluate_on_grid
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
-
-if TYPE_CHECKING:
-    import scipy.interpolate
 
 _LOCATE = c_address("fbs_locate_column")
 _NO_GRADIENT = np.empty(0)
@@ -296,7 +294,7 @@ class NdBSpline(NdCalculus):
 
         run_sliced(fill_slice, len(points), self._point_cost)
 
-    def to_scipy(self) -> "scipy.interpolate.NdBSpline[Any]":
+    def to_scipy(self) -> scipy.interpolate.NdBSpline[Any]:
         """The same function on the domain, as a `scipy.interpolate.NdBSpline`.
 
         Unless every rule is ``"polynomial"``, it gives NaN outside, never a different number.

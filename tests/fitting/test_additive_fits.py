@@ -27,7 +27,9 @@ def centred_model(x, weights):
         free = scipy.linalg.null_space([weights @ design(basis, column)])
         blocks.append(design(basis, column) @ free)
         penalties.append(free.T @ dense_gram(basis, 2) @ free)
-    return blocks, lambda lam: scipy.linalg.block_diag(*map(np.multiply, [0, *lam], penalties))
+    return blocks, lambda lam: scipy.linalg.block_diag(
+        *map(np.multiply, [0, *lam], penalties, strict=True)
+    )
 
 
 @pytest.mark.parametrize("solver", ["auto", "cholesky", "svd"])

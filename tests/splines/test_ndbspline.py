@@ -71,7 +71,7 @@ def test_each_axis_obeys_its_own_rule(rules, k, rng):
         for rule in rules
     ]
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-    basis = fb.TensorBasis(*map(fb.BSplineBasis, f.t, k, rules))
+    basis = fb.TensorBasis(*map(fb.BSplineBasis, f.t, k, rules, strict=True))
     for nu in [(0, 0), (1, 0), (2, 1), (0, 4)]:
         expected = f.c
         for axis in (0, 1):
