@@ -7,28 +7,42 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.h) csrc/build.py
 SANITIZED := build/sanitized
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: demo test test-checked lint bench clean
+# The tests that reach code in which the back ends differ.
+EVALUATION := tests/splines tests/bases tests/embed/test_call*.py tests/embed/test_guarantees.py \
+	tests/fitting/test_interpolation.py tests/fitting/test_grid.py tests/test_bad_input.py
+# Each core has a test process already.
+TESTS := OPENBLAS_NUM_THREADS=1 $(PYTEST) -n auto --dist worksteal
+
+.PHONY: demo test test-checked test-scipy test-package lint docs bench clean
 
 demo: $(VENV)/.plot
 	$(BIN)/python examples/quickstart.py
 
-# The same tests on each back end.
 test: $(VENV)/.dev
-	FASTBSPLINE_BACKEND=c $(PYTEST) -n auto
-	FASTBSPLINE_BACKEND=numba $(PYTEST) -n auto
+	FASTBSPLINE_BACKEND=c $(TESTS)
+	FASTBSPLINE_BACKEND=numba $(TESTS) -m "not process" $(EVALUATION)
 
-# The same tests again: numba checks every index, and the C kernel runs under ASan and UBSan.
+# Again, while numba checks every index, and the C kernel runs under ASan and UBSan.
 test-checked: $(VENV)/.dev
 	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
 	cp -r fastbspline csrc $(SANITIZED) && rm $(SANITIZED)/fastbspline/runtime/*.so
 	CFLAGS="-g $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q \
 		build_ext --force --build-lib $(SANITIZED) --build-temp $(SANITIZED)/temp
+	$(CHECKED) FASTBSPLINE_BACKEND=numba $(TESTS) -m "not process"
 	$(CHECKED) FASTBSPLINE_BACKEND=c ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		$(PYTEST) -n auto -m "not process" --capture=sys
-	$(CHECKED) FASTBSPLINE_BACKEND=numba $(PYTEST) -n auto -m "not process"
+		$(TESTS) -m "not process" --capture=sys $(EVALUATION)
 
 test-checked: CHECKED := NUMBA_BOUNDSCHECK=1 PYTHONSAFEPATH=1 PYTHONPATH=$(SANITIZED)
+
+test-scipy: $(VENV)/.dev
+	$(BIN)/python tests/run_scipy_suite.py
+
+test-package: $(VENV)/.dev
+	$(PYTEST) tests/check_package.py
+
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build -q -W docs build/docs
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -76,10 +76,10 @@ def _tests_of_length(ndim: int) -> tuple[Any, Any]:
     def has_orders(_table: Any, nu: Any) -> bool:
         if len(nu) != ndim:
             return False
-        least = 0
+        least: Any = 0
         for axis in range(ndim):
             least = min(least, np.int64(nu[axis]))
-        return least == 0
+        return bool(least == 0)
 
     return has_coordinates, has_orders
 

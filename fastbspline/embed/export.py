@@ -51,7 +51,7 @@ def export_c(
     Parameters
     ----------
     spline : BSpline or NdBSpline
-        Of degree at most 7. A complex value is two doubles, the real part first.
+        Of degree at most 9. A complex value is two doubles, the real part first.
     name : str
         A C identifier, which names the files and the functions.
     directory : path

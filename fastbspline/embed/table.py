@@ -154,7 +154,7 @@ def _value_forms(traits: TableTraits) -> tuple[Any, Any, Any]:
         _take(point, x)
         if nu is not None:
             for axis in range(ndim):
-                packed |= min(np.int64(nu[axis]), 255) << 8 * axis
+                packed |= min(int(np.int64(nu[axis])), 255) << 8 * axis
         evaluate(table.axes, table.c, table.width, packed, x, floats_of(out), x)
         return out
 

@@ -163,7 +163,7 @@ def _excess(
     lowest = np.maximum(np.minimum(abs(y[1:]), abs(y[:-1])) - abs(np.diff(y, axis=0)), 0)
     with np.errstate(all="ignore"):
         allowed = _SAFETY * (atol + rtol * np.minimum.reduceat(lowest, starts))
-        return np.where(error > 0, error / allowed, 0).max(axis=1)  # type: ignore[no-any-return]
+        return np.where(error > 0, error / allowed, 0).max(axis=1)
 
 
 def _failing_runs(excess: Floats) -> NDArray[np.bool_]:

@@ -49,7 +49,7 @@ class DenseProblem:
         """The triangle by QR."""
         size, width = self._basis.size, self._units.levels.shape[1]
         upper, z, squares = np.empty((0, size)), np.empty((0, width + 1)), np.zeros(width)
-        stiff = self._weights is not None and self._weights.min() * _WIDEST_WEIGHT_RATIO < 1
+        stiff = self._weights is not None and bool(self._weights.min() * _WIDEST_WEIGHT_RATIO < 1)
         for design, targets in self._weighted_blocks():
             stacked = np.zeros((len(z) + len(design), size), order="F")
             stacked[: len(upper)], stacked[len(z) :] = upper, design
@@ -66,7 +66,7 @@ class DenseProblem:
         if not np.isfinite(gram).all():
             return None
         kept = self._independent_columns(gram) if additive else np.arange(len(gram))
-        r = cholesky(packed(gram[np.ix_(kept, kept)]), worst_condition)
+        r = cholesky(packed(gram[kept[:, None], kept]), worst_condition)
         if r is None:
             return None
         solved = np.c_[gram[kept], moments[kept]] if additive else moments

@@ -129,8 +129,8 @@ class GridPlan:
 
 def _overflow(name: str) -> ValueError:
     return ValueError(
-        f"the spline through {name} overflows float64, or swings so far that it would miss the data "
-        f"by rounding. Rescale {name}, merge sites that almost coincide, or lower the degree."
+        f"the spline through {name} overflows float64, or swings so far that it would miss the "
+        f"data by rounding. Rescale {name}, merge sites that almost coincide, or lower the degree."
     )
 
 

@@ -229,7 +229,8 @@ def _triangle(basis: Basis, nodes: Nodes, targets: Floats) -> Floats:
         design = design if isinstance(design, np.ndarray) else design.toarray()
         rows = np.hstack([design, targets[at : at + step] * np.sqrt(weights)[:, None]])
         r = qr(np.vstack([r, rows]), mode="raw", check_finite=False)[1][: basis.size]
-    return r * np.copysign(1, r.diagonal())[:, None]
+    r *= np.copysign(1, r.diagonal())[:, None]
+    return r
 
 
 def _inverse_of(r: Floats) -> Floats:

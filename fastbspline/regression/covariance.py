@@ -183,7 +183,7 @@ class Standardised(Kernel):
             raise ValueError(
                 f"this kernel was fitted to {len(self.origin)} features, but X has {X.shape[1]}."
             )
-        return (X - np.array(self.origin)) / np.array(self.unit)
+        return (X - np.array(self.origin, np.float64)) / np.array(self.unit, np.float64)
 
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
         return self.kernel._matrix(self._moved(X), self._moved(Z))

@@ -239,5 +239,5 @@ def _climb(
         options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
     )
     # Any other end than the limit on steps means that rounding hides further progress.
-    point, gradient = result.x / stretch, -result.jac * stretch
+    point, gradient = result.x / stretch, -np.asarray(result.jac) * stretch
     return _Climb(-float(result.fun), point, gradient, result.nit, result.status != 1)

@@ -64,15 +64,16 @@ def run_sliced(work: Callable[[int, int], object], n: int, cost: float) -> None:
     count = _count
     threads = min(count, total // _SHORTEST_SLICE)
     slices = min(n, threads * -(-total // (threads * _LONGEST_SLICE)))
-    pending = deque((n * i // slices, n * (i + 1) // slices) for i in range(slices))
+    # Only the queue refers to `work`, or a helper that is slow to wake would keep its arrays alive.
+    pending = deque((work, n * i // slices, n * (i + 1) // slices) for i in range(slices))
 
     def drain() -> None:
         while True:
             try:
-                bounds = pending.popleft()
+                job, start, stop = pending.popleft()
             except IndexError:
                 return
-            work(*bounds)
+            job(start, stop)
 
     helpers = []
     try:

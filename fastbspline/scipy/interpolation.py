@@ -192,9 +192,9 @@ def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
         raise _singular(failed - 1)
     if not abs(c).max() / _MOST_SWING <= abs(given).max():
         raise _singular(int(abs(c).max(axis=1).argmax()))
-    c = np.ascontiguousarray(c).view(y.dtype).reshape(y.shape)
-    require_finite(c, "c", "Rescale y.")
-    return c
+    shaped = np.ascontiguousarray(c).view(y.dtype).reshape(y.shape)
+    require_finite(shaped, "c", "Rescale y.")
+    return shaped
 
 
 def _singular(function: int) -> np.linalg.LinAlgError:

@@ -47,7 +47,7 @@ def insert_periodic(knots: Knots, c: Numbers, x: float) -> Parts:
     if not (
         0 < k <= count
         and not 2 * k < at < count - 1
-        and _alike(c[:k], c[-k:], abs(c[:k]).max(initial=0))
+        and _alike(c[:k], c[-k:], float(abs(c[:k]).max(initial=0)))
         and _alike(t[: 2 * k + 1] - knots.lo, t[-2 * k - 1 :] - knots.hi, max(-t[0], t[-1]))
     ):
         return finer, d

@@ -89,7 +89,8 @@ def _by_de_boor(
     if len(x) <= layout.BLOCK:
         first, weights = empty(len(x), int32), empty(len(x) * (k + 1))
         knots.find_weights(search, x, nu, first, weights)
-        return combine(k, first, weights, c, 1, width, out)
+        combine(k, first, weights, c, 1, width, out)
+        return
     for part, first, weights in knots.chunks(0, len(x)):
         knots.find_weights(search, x[part], nu, first, weights)
         combine(k, first, weights, c, 1, width, out[part.start * width : part.stop * width])

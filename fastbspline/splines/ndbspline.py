@@ -206,10 +206,10 @@ class NdBSpline(NdCalculus):
         points, ndim = as_points(points, self.ndim), self.ndim
         result = new_result((*points.shape, ndim, *self._c.shape[ndim:]), self._c.dtype)
         entry = np.empty(points.shape[:-1] + self._c.shape[ndim:], result.dtype)
-        each_point = (slice(None),) * (points.ndim - 1)
+        by_pair = np.moveaxis(result, (points.ndim - 1, points.ndim), (0, 1))
         for i, j in itertools.combinations_with_replacement(range(ndim), 2):
             self._fill(points, (1 << 8 * i) + (1 << 8 * j), flat(entry), _NO_GRADIENT)
-            result[*each_point, i, j] = result[*each_point, j, i] = entry
+            by_pair[i, j] = by_pair[j, i] = entry
         return result
 
     def on_grid(self, axes: Sequence[ArrayLike], nu: Sequence[int] | None = None) -> Numbers:

@@ -9,7 +9,7 @@ import fastbspline as fb
 X = np.linspace(0, 2, 12)
 
 
-@pytest.mark.parametrize("k", [3, 9])
+@pytest.mark.parametrize("k", [3, 10])
 def test_quad_outlives_the_spline(k):
     value, slope = (fb.low_level_callable(fb.interpolate(X, X**3, k), nu) for nu in (0, 1))
     gc.collect()

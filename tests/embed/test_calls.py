@@ -28,7 +28,7 @@ def random_spline(rng, k, rule, shape=(), spacing="random", unit=1):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("k", [0, 3, 9])
+@pytest.mark.parametrize("k", [0, 3, 10])
 def test_points_against_scipy(k, rule, rng):
     for spacing in ("uniform", "repeated", "clustered"):
         s, x = random_spline(rng, k, rule, spacing=spacing)
@@ -39,7 +39,7 @@ def test_points_against_scipy(k, rule, rng):
             np.testing.assert_allclose([call(s, point, 0) for point in WILD], s(WILD), 1e-12)
 
 
-@pytest.mark.parametrize(("k", "unit"), [(3, 1), (3, 1 + 2j), (9, 1)])
+@pytest.mark.parametrize(("k", "unit"), [(3, 1), (3, 1 + 2j), (10, 1)])
 def test_vectors_fill_the_callers_array(k, unit, rng):
     for width in (0, 1, 3, 4, 7, 20):
         s, x = random_spline(rng, k, "linear", (width,), unit=unit)
@@ -95,7 +95,7 @@ def random_table(rng, k, shape=(), unit=1):
     return f, rng.uniform(-0.1, 1.1, (30, len(k)))
 
 
-@pytest.mark.parametrize(("k", "unit"), [((3, 1, 2), 1), ((8,), 1j)])
+@pytest.mark.parametrize(("k", "unit"), [((3, 1, 2), 1), ((10,), 1j)])
 def test_a_scalar_table(k, unit, rng):
     f, points = random_table(rng, k, unit=unit)
     points[:5, 0], nu = WILD, (1, 0, 1)[: len(k)]

@@ -174,8 +174,8 @@ def test_a_name_must_be_free_in_c(name, tmp_path):
 
 
 def test_limits(tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match="degrees up to 7"):
-        fb.export_c(fb.interpolate(X, X, 8), "high", tmp_path)
+    with pytest.raises(ValueError, match="degrees up to 9"):
+        fb.export_c(fb.Bezier(np.arange(11.0)).to_bspline(), "high", tmp_path)
     with pytest.raises(ValueError, match="data must be"):
         fb.export_c(SQUARE, "square", tmp_path, data="binary")
     monkeypatch.setattr("fastbspline.embed.export.MAX_SOURCE_FLOATS", 10)

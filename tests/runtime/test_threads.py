@@ -1,3 +1,5 @@
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 from cases import knots, run_python
 
 import fastbspline as fb
-from fastbspline.runtime.threads import run_sliced
+from fastbspline.runtime.threads import _pool, run_sliced
 
 
 def test_callers_share_a_spline_from_its_first_use(rng, set_threads):
@@ -57,3 +59,20 @@ def test_threads_work_after_fork_and_at_exit():
         atexit.register(lambda: print(total()))
     """
     assert run_python(code, FASTBSPLINE_NUM_THREADS="3").split() == ["2000000.0"] * 4
+
+
+def test_a_busy_pool_does_not_keep_a_finished_job_alive(set_threads):
+    set_threads(2)
+    release = threading.Event()
+    _pool(1).submit(release.wait)
+
+    def work(start, stop):
+        pass
+
+    try:
+        run_sliced(work, 2, 1e6)
+        watched = weakref.ref(work)
+        del work
+        assert watched() is None
+    finally:
+        release.set()
