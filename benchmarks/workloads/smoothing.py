@@ -1,51 +1,12 @@
 """Smoothing splines, P-splines and additive models."""
 
-import shutil
-import subprocess
-import tempfile
-import weakref
-from pathlib import Path
-
 import numpy as np
 import pytest
 import scipy.interpolate as si
+from elsewhere import InR
 from table import Race, add, sites
 
 import fastbspline as fb
-
-
-class InR:
-    """A call in an R session that already holds the data, so that only the fit is timed.
-
-    Asking costs some microseconds. The fitted values are fetched when they are compared.
-    """
-
-    def __init__(self, call, fitted, package="stats", **columns):
-        if not shutil.which("Rscript"):
-            pytest.skip("R is not installed")
-        self._call, self._fitted, self._folder = call, fitted, tempfile.TemporaryDirectory()
-        serve = 'input <- file("stdin", "r"); while (length(line <- readLines(input, 1))) {'
-        serve += ' eval(parse(text = line)); cat("done\\n"); flush(stdout()) }'
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        self._session = subprocess.Popen(["Rscript", "-e", serve], cwd=self._folder.name, **pipes)
-        weakref.finalize(self, self._session.communicate)
-        if not self._ran(f"suppressMessages(library({package}))"):
-            pytest.skip(f"R's {package} is not installed")
-        for name, values in columns.items():
-            np.asarray(values, float).tofile(Path(self._folder.name, name))
-            assert self._ran(f'{name} <- readBin("{name}", "double", {len(values)})')
-
-    def _ran(self, line):
-        print(line, file=self._session.stdin)
-        return self._session.stdout.readline() == "done\n"
-
-    def __call__(self):
-        assert self._ran(f"r <- {self._call}")
-        return self
-
-    def __array__(self, dtype=None, copy=None):
-        assert self._ran(f'writeBin(as.double({self._fitted}), "fitted")')
-        return np.fromfile(Path(self._folder.name, "fitted"))
 
 
 def smoothing(rng, n, tolerance, **options):
