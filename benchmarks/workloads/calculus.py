@@ -1,8 +1,8 @@
 """Calculus on splines, Bezier curves and Lagrange polynomials."""
 
 import numpy as np
-import pytest
 import scipy.interpolate as si
+from elsewhere import InOlderPython
 from table import Race, add, sites
 
 import fastbspline as fb
@@ -93,8 +93,8 @@ def curve(rng, n, degree=3, ndim=2):
 
 
 def bezier_package(points, t):
-    peer = pytest.importorskip("bezier").Curve.from_nodes(np.asfortranarray(points.T))
-    return lambda: peer.evaluate_multi(t).T
+    setup = "curve = bezier.Curve.from_nodes(np.asfortranarray(points.T))"
+    return InOlderPython("curve.evaluate_multi(t)", "r.T", "bezier", setup, points=points, t=t)
 
 
 BEZIER = {"bezier": bezier_package}

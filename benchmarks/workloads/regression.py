@@ -1,7 +1,7 @@
 """Spline features and probabilistic regression. Models race to fit, and must predict alike."""
 
 import numpy as np
-import pytest
+from elsewhere import InOlderPython
 from sklearn import gaussian_process, linear_model, preprocessing
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from table import Race, add
@@ -46,9 +46,10 @@ def curved(rng, model, shape):
 
 
 def race(model, X, y, tolerance):
-    return Race(
-        lambda: model().fit(X, y), (X, y), result=lambda m: m.predict(X[:200]), tolerance=tolerance
-    )
+    def predicted(fitted):
+        return np.asarray(fitted) if isinstance(fitted, InOlderPython) else fitted.predict(X[:200])
+
+    return Race(lambda: model().fit(X, y), (X, y), result=predicted, tolerance=tolerance)
 
 
 def predictions(rng, rows):
@@ -91,8 +92,8 @@ def with_the_peers_kernel(rng, data, shape):
 
 
 def fastrvm(X, y):
-    module = pytest.importorskip("fastrvm")
-    return lambda: module.RVR(fit_intercept=True).fit(X, y)
+    fit = "fastrvm.RVR(fit_intercept=True).fit(X, y)"
+    return InOlderPython(fit, "r.predict(X[:200])", "fastrvm", X=X, y=y)
 
 
 BAYESIAN = {
