@@ -30,7 +30,7 @@ if __name__ == "__main__":
     steps = equal_steps(loop, 40)
     print(f"Lengths: open {fb.arc_length(path):.4f}, closed {fb.arc_length(loop):.4f}")
 
-    figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="tight")
+    figure, axes = plt.subplots(1, 3, sharex=True, sharey=True, figsize=(12, 3.3), layout="tight")
     for piece in path.to_bezier():
         piece.plot(axes[0])
     for panel in axes[1:]:

@@ -31,7 +31,7 @@ linear = BayesianRegression().fit(X[train], offsets[train])
 expert = RelevanceVectorRegression().fit(X[train], offsets[train])
 print(f"Synthetic data. {len(expert.support_)} of 600 patches are kept, for both directions.")
 
-figure, panels = plt.subplots(1, 2, figsize=(9, 4.6), sharex=True, sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(8, 5), sharex=True, sharey=True, layout="constrained")
 models = {"linear": linear, "relevance vectors": expert}
 for panel, (name, model) in zip(panels, models.items(), strict=True):
     left_over = offsets[test] - model.predict(X[test])
@@ -40,7 +40,7 @@ for panel, (name, model) in zip(panels, models.items(), strict=True):
     panel.plot(*left_over.T[::-1], ".", label="after one correction")
     panel.set(title=name, xlabel="pixels across", aspect="equal")
 panels[0].set(ylabel="pixels down")
-panels[1].legend(loc="upper right", framealpha=1)
+figure.legend(handles=list(panels[0].lines), loc="outside lower center", ncols=2)
 figure.suptitle("Offsets of unseen synthetic patches from their target")
 figure.savefig("displacement_expert.png", dpi=130, bbox_inches="tight")
 print("Saved displacement_expert.png")

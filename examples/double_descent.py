@@ -59,12 +59,14 @@ def main(count=200, sizes=range(2, 51)):
     data, grid = draws(count), np.linspace(-5, 5, 401)
     plain = {size: errors(data, size) for size in sizes}
     ridge = {size: errors(data, size, penalty="ridge", lam=0.1) for size in sizes}
+    # Two points that almost coincide throw every interpolant off the page, so show a typical draw.
+    typical = sorted(data, key=lambda draw: errors([draw], 36)["test"])[count // 2]
     figure, panels = plt.subplot_mosaic("abcd;eeee;eeee", figsize=(10, 8), layout="constrained")
     for name, size in zip("abcd", (4, 6, 20, 36), strict=True):
         print(f"{size:2} degrees of freedom: median test error {plain[size]['test']:.2f}")
         panels[name].plot(grid, np.sin(grid), color="0.7")
-        panels[name].plot(grid, spline_fit(*data[0], size)(grid))
-        panels[name].plot(*data[0], "k.")
+        panels[name].plot(grid, spline_fit(*typical, size)(grid))
+        panels[name].plot(*typical, "k.")
         panels[name].set(title=f"{size} degrees of freedom", ylim=(-3, 3))
     ax = panels["e"]
     for name, style in zip(plain[20], ["-", "-", ":", ":"], strict=True):

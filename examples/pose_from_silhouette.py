@@ -48,7 +48,7 @@ for name, model in [("linear", linear), ("relevance vectors", sparse)]:
     error = np.sqrt(np.mean((model.predict(X[test]) - angles[test]) ** 2))
     print(f"RMS error on unseen poses, {name}: {error:.2f} degrees")
 
-figure, panels = plt.subplots(1, 5, figsize=(10, 2.5))
+figure, panels = plt.subplots(1, 5, figsize=(10, 2.3), layout="constrained")
 for panel, picture, pose in zip(panels, pictures[test], sparse.predict(X[test]), strict=False):
     panel.imshow(picture, cmap="Greys", vmax=3, extent=np.array([-1, 1, -1, 1]) * SIDE / (SIDE - 1))
     panel.plot(bones(pose).real, bones(pose).imag, "o-", color="C3", markersize=3)

@@ -30,6 +30,7 @@ if __name__ == "__main__":
         panel.plot(grid, function(grid), label="approximation")
         panel.plot(nodes, runge(nodes), "k.", label="data")
         panel.set_title(f"{name}\nmaximum error {error:.3f}")
+    axes[0, 1].set_xticks([-1, -0.5, 0, 0.5, 1])
     axes[0, 1].legend()
     figure.savefig("runge.png", dpi=130)
     print("Saved runge.png")
