@@ -61,7 +61,7 @@ class Projection:
 
     @property
     def residual(self) -> Any:
-        """f minus the approximation: the part of f that is orthogonal to the basis.
+        """f minus the approximation, which is orthogonal to the basis.
 
         It is a function if f was, and an array if f was given by its values.
         """

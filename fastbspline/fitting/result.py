@@ -110,7 +110,7 @@ class Fit:
 
     @property
     def lam(self) -> Any:
-        """The strength of the penalty: a number, one a term or axis, or None without a penalty."""
+        """The strength of the penalty, as a number or one a term or axis; None without a penalty."""
         smoothing = self._estimate.smoothing
         if smoothing is None:
             return None
@@ -119,7 +119,7 @@ class Fit:
 
     @property
     def edf(self) -> float:
-        """The effective degrees of freedom: the trace of `hat`, which counts the intercept."""
+        """The effective degrees of freedom, or the trace of `hat`, which counts the intercept."""
         return float(self._estimate.edf)
 
     @property
@@ -159,7 +159,7 @@ class Fit:
 
     @property
     def leverage(self) -> Floats:
-        """The diagonal of `hat`: how much each row's fitted value follows its own y."""
+        """The diagonal of `hat`, which is how much each row's fitted value follows its own y."""
         return self._rows("leverage").for_caller(self._leverage.view())
 
     @property
