@@ -11,7 +11,11 @@ from cases import ROOT, run_python
 import fastbspline
 
 MODULES = [module.name for module in pkgutil.walk_packages(fastbspline.__path__, "fastbspline.")]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+BLOCKS = {
+    page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    for page in [ROOT / "README.md", *DOCS]
+}
 
 
 def test_docstrings():
@@ -20,12 +24,16 @@ def test_docstrings():
     assert not any(result.failed for result in results)
 
 
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert set(listed) == {page.name for page in DOCS} - {"index.md"}
+
+
 @pytest.mark.process
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page, blocks in BLOCKS.items() if blocks])
 def test_pages(page, tmp_path):
-    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     script = tmp_path / "page.py"
-    script.write_text("\n".join([*blocks, "print('reached the end')"]))
+    script.write_text("\n".join([*BLOCKS[page], "print('reached the end')"]))
     code = "import runpy; runpy.run_path('page.py', run_name='__main__')"
     assert run_python(code, tmp_path, MPLBACKEND="agg").endswith("reached the end")
 
