@@ -110,7 +110,7 @@ class Fit:
 
     @property
     def lam(self) -> Any:
-        """The strength of the penalty, as a number or one a term or axis; None without a penalty."""
+        """The strength of the penalty (a number, or one a term or axis), or None without one."""
         smoothing = self._estimate.smoothing
         if smoothing is None:
             return None
