@@ -13,13 +13,14 @@ EVALUATION := tests/splines tests/bases tests/embed/test_call*.py tests/embed/te
 # Each core has a test process already.
 TESTS := OPENBLAS_NUM_THREADS=1 $(PYTEST) -n auto --dist worksteal
 
-.PHONY: demo test test-checked test-scipy test-package lint docs bench clean
+.PHONY: demo test test-checked test-scipy test-package lint docs bench report clean
 
 demo: $(VENV)/.plot
 	$(BIN)/python examples/quickstart.py
 
+# The first run is on the C back end, unless there was no compiler to build it.
 test: $(VENV)/.dev
-	FASTBSPLINE_BACKEND=c $(TESTS)
+	$(TESTS)
 	FASTBSPLINE_BACKEND=numba $(TESTS) -m "not process" $(EVALUATION)
 
 # Again, while numba checks every index, and the C kernel runs under ASan and UBSan.
@@ -53,6 +54,11 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	FASTBSPLINE_BACKEND=c $(PYTEST) benchmarks $(ARGS)
 	FASTBSPLINE_BACKEND=numba $(PYTEST) benchmarks $(ARGS)
+
+report: bench
+	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/report.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info fastbspline/runtime/*.so
