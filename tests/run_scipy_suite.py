@@ -21,7 +21,7 @@ from scipy._lib import _array_api
 import fastbspline.scipy
 
 #: With these versions, an expected failure that passes is an error. Others have other tests.
-KNOWN_VERSIONS = ("1.17.",)
+KNOWN_VERSIONS = ("1.18.",)
 
 #: The reason, and the tests that it makes fail, with any parameters.
 EXPECTED_FAILURES = {
@@ -30,8 +30,10 @@ EXPECTED_FAILURES = {
         "TestInterp::test_deriv_order_too_large",
         "TestNdBSpline::test_design_matrix",
     ],
-    "x may be unsorted, and smoothing takes ties and fewer than five points": [
+    "a repeated x is refused in our own words, and x may be unsorted": [
         "TestInterp::test_broken_x",
+    ],
+    "smoothing takes unsorted x, ties and fewer than five points": [
         "TestSmoothingSpline::test_invalid_input",
     ],
     "an end knot repeated too often leaves the last piece in force, where SciPy gives 0": [
@@ -66,8 +68,10 @@ class Substitution:
             if isinstance(collector, pytest.Module):
                 patches.enter_context(mock.patch.multiple(scipy.interpolate, **_NAMES))
                 # This decorator looks functions up in a table of SciPy's own.
-                unmarked = {"make_xp_test_case": lambda *_, **__: lambda test: test}
-                patches.enter_context(mock.patch.multiple(_array_api, create=True, **unmarked))
+                mark = pytest.mark.uses_xp_capabilities(False)
+                patches.enter_context(
+                    mock.patch.object(_array_api, "make_xp_test_case", return_value=mark)
+                )
             return (yield)
 
     def pytest_collection_modifyitems(self, config, items):

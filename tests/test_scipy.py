@@ -120,6 +120,11 @@ def test_from_power_basis_keeps_the_knots_that_the_cubic_needs(bc, count):
     assert_same(ours.BSpline.from_power_basis(pp)(AT), pp(AT))
 
 
+def test_from_power_basis_takes_a_cubics_derivative():
+    pp = si.CubicSpline(X, Y).derivative()
+    assert_same(ours.BSpline.from_power_basis(pp)(AT), pp(AT))
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -204,6 +209,7 @@ def test_tables(rule):
         lambda f: f(POINTS),
         lambda f: f(POINTS, extrapolate=not f.extrapolate),
         lambda f: f(POINTS, nu=np.eye(2)[0]),
+        lambda f: f(POINTS, nu=(0.0, 1.0)),
         lambda f: f.derivative((1, 0))(POINTS),
     ]:
         assert_agree(lambda m, f=method: f(m.NdBSpline(*TABLE, extrapolate=rule)))
@@ -261,6 +267,17 @@ def test_assignment_leaves_nothing_stale():
     assert compiled(f, (20.0, 5.0)) == pytest.approx(f((20, 5)))
     f.extrapolate = False
     assert np.isnan([compiled(f, (20.0, 5.0)), f((20, 5))]).all()
+
+
+def test_the_degree_and_the_axis_can_be_assigned():
+    def program(m):
+        s = m.BSpline(X, np.c_[Y, X], 3)
+        s(AT), s(AT, extrapolate=False)
+        s.k, s.axis = 1, 1
+        return s
+
+    assert_agree(program)
+    assert_agree(lambda m: program(m)(AT, extrapolate=False))
 
 
 SPLINES = [

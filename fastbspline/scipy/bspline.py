@@ -124,6 +124,9 @@ class BSpline(Assignable, native.BSpline, _SciPys):
                 f"pp must be a CubicSpline, but is a {type(pp).__name__}. "
                 "BSpline.from_scipy takes any PPoly."
             )
+        if len(pp.c) != 4:
+            # A CubicSpline's derivatives and antiderivatives are of its class.
+            return cls.from_scipy(pp)
         t, c = from_cubic_pieces(pp.x, pp.c, bc_type)
         return cls.construct_fast(t, c, 3, pp.extrapolate, pp.axis)
 
@@ -145,6 +148,24 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     def c(self, c: ArrayLike) -> None:
         self._become(self.with_coefficients(c))
 
+    @property
+    def k(self) -> int:
+        """The degree. It can be assigned, if c is long enough."""
+        return self._knots.k
+
+    @k.setter
+    def k(self, k: int) -> None:
+        self._become(self._on(_checked_knots(self.t, k, self._rule), self.c, self._axis))
+
+    @property
+    def axis(self) -> int:
+        """The place of x's axes in a result. Assigning it leaves c as it is."""
+        return self._axis
+
+    @axis.setter
+    def axis(self, axis: int) -> None:
+        self._become(self._on(self._knots, self.c, axis))
+
     @property  # type: ignore[override]
     def extrapolate(self) -> Extrapolate:
         """True, False or ``"periodic"``. It can be assigned."""
@@ -155,8 +176,8 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     def extrapolate(self, extrapolate: Extrapolate) -> None:
         self._become(self._with_rule(rule_of(extrapolate)))
 
-    # PPoly.from_spline reads these from a BSpline.
-    _t, _xp, _asarray = t, np, staticmethod(np.array)
+    # PPoly.from_spline reads a BSpline's array namespace.
+    _xp = np
 
     @property
     def _rule(self) -> Rule:

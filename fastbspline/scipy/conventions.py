@@ -53,11 +53,11 @@ class Assignable:
         """This spline under that rule. Tables hold the rule, so each has a twin that keeps them."""
         if rule == self._rule:
             return self
-        if not hasattr(self, "_twins"):
-            self._twins = {}  # type: ignore[misc]
-        if rule not in self._twins:
-            self._twins[rule] = self._with_rule(rule)
-        return self._twins[rule]
+        twins: dict[Rule, Self] = getattr(self, "_twins", {})
+        if rule not in twins:
+            # Another thread may store its own dictionary meanwhile, so this one is not read back.
+            self._twins = twins = twins | {rule: self._with_rule(rule)}  # type: ignore[misc]
+        return twins[rule]
 
     def _become(self, new: Self) -> None:
         """Take every slot from a new spline, so that nothing cached from the old one survives."""

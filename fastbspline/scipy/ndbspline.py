@@ -110,6 +110,8 @@ class NdBSpline(Assignable, native.NdBSpline, _SciPys):
 
 def _as_orders(nu: Any) -> Any:
     """SciPy takes whole floats, as in a row of ``np.eye``."""
-    if isinstance(nu, np.ndarray) and nu.ndim == 1:
-        return [int(n) if isinstance(n, float) and n.is_integer() else n for n in nu.tolist()]
+    if isinstance(nu, np.ndarray):
+        nu = nu.tolist()
+    if isinstance(nu, (tuple, list)):
+        return [int(n) if isinstance(n, float) and n.is_integer() else n for n in nu]
     return nu
