@@ -161,6 +161,10 @@ def test_the_last_site_of_a_step_function_keeps_its_value():
         assert_array_equal(found(at, extrapolate=False), expected(at, extrapolate=False))
         assert_same(found.antiderivative()(X[:-1]), expected.antiderivative()(X[:-1]))
         assert_same(found.antiderivative()(20), found.integrate(X[0], 20))
+    t = expected.t
+    assert_same(ours.make_lsq_spline(X, Y, t, k=0), expected)
+    assert_same(ours.NdBSpline((t,), Y, 0).on_grid([X]), Y)
+    assert_same(ours.NdBSpline.design_matrix(X[:, None], (t,), 0) @ Y, Y)
 
 
 def test_periodic_data_need_close_only_as_well_as_in_scipy():

@@ -12,12 +12,7 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.kernels.calculus import accumulate
 from fastbspline.runtime.compile import Floats
 from fastbspline.scipy.conventions import Assignable, Extrapolate, axis_first, rule_of
-from fastbspline.scipy.knots import (
-    from_cubic_pieces,
-    insert_periodic,
-    with_last_step,
-    with_wide_last_step,
-)
+from fastbspline.scipy.knots import from_cubic_pieces, insert_periodic, with_wide_last_step
 from fastbspline.splines import bspline as native
 from fastbspline.splines.arrays import (
     Numbers,
@@ -29,6 +24,7 @@ from fastbspline.splines.arrays import (
     freeze,
     numeric,
 )
+from fastbspline.splines.conversion import with_last_step
 from fastbspline.splines.knots import Knots, Rule, as_degree
 from fastbspline.splines.refinement import require_moderate
 

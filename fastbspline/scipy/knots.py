@@ -1,27 +1,16 @@
 """The knots that SciPy's methods leave, where ours would choose others for the same function."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import periodic_knots
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines import refinement
-from fastbspline.splines.arrays import Numbers, as_vector
-from fastbspline.splines.knots import Knots, Rule, as_degree, clamped_knots
+from fastbspline.splines.arrays import Numbers
+from fastbspline.splines.knots import Knots, clamped_knots
 from fastbspline.splines.refinement import Parts
 
 # Numbers that agree to this share of their scale were meant to be equal.
 _ALIKE = 1e-12
-
-
-def with_last_step(t: ArrayLike, k: int, rule: Rule) -> ArrayLike:
-    """At degree 0 a doubled last knot has a coefficient of its own. We give it a piece of 1 ulp."""
-    if as_degree(k) or rule == "periodic":
-        return t
-    t = as_vector(t, "t")
-    if len(t) > 2 and t[0] < t[-2] == t[-1]:
-        return np.append(t[:-1], np.nextafter(t[-1], np.inf))
-    return t
 
 
 def with_wide_last_step(t: Floats) -> Floats:

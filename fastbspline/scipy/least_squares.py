@@ -17,6 +17,7 @@ from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
 from fastbspline.splines import bspline as native
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, require_finite
+from fastbspline.splines.conversion import with_last_step
 from fastbspline.splines.knots import Knots
 
 # How far from the minimum of weighted GCV that of SciPy's criterion is sought.
@@ -63,7 +64,8 @@ def make_lsq_spline(
     if method not in ("qr", "norm-eq"):
         raise ValueError(f'method must be "qr" or "norm-eq", but is {method!r}.')
     y, axis = axis_first(y, axis, "y")
-    basis, weights = BSplineBasis(t, k), None if w is None else _squares(as_vector(w, "w"))
+    basis = BSplineBasis(with_last_step(t, k), k)
+    weights = None if w is None else _squares(as_vector(w, "w"))
     c = fit(x, y, basis, weights=weights, solver="qr" if method == "qr" else "auto").coef
     return _continued(basis.t, c, basis.k, axis)
 

@@ -14,6 +14,7 @@ from fastbspline.scipy.conventions import Assignable, rule_of
 from fastbspline.splines import ndbspline as native
 from fastbspline.splines.arrays import Numbers
 from fastbspline.splines.axes import Axes
+from fastbspline.splines.conversion import with_last_steps
 from fastbspline.splines.knots import Rule
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class NdBSpline(Assignable, native.NdBSpline, _SciPys):
         extrapolate: bool | None = None,
     ) -> None:
         rule = rule_of(extrapolate is None or extrapolate, may_wrap=False)
-        super().__init__(t, c, k, extrapolate=rule)
+        super().__init__(with_last_steps(t, k), c, k, extrapolate=rule)
 
     @classmethod
     def design_matrix(
@@ -69,7 +70,8 @@ class NdBSpline(Assignable, native.NdBSpline, _SciPys):
         rule: Rule = "raise" if rule_of(extrapolate, may_wrap=False) == "nan" else "polynomial"
         if np.ndim(xvals) != 2:
             raise ValueError(f"xvals must have shape (n, ndim), but has {np.shape(xvals)}.")
-        bases = (BSplineBasis(axis.t, axis.k, rule) for axis in Axes.checked(t, k, rule).knots)
+        axes = Axes.checked(with_last_steps(t, k), k, rule)
+        bases = (BSplineBasis(axis.t, axis.k, rule) for axis in axes.knots)
         return TensorBasis(*bases).design_matrix(xvals)
 
     @property  # type: ignore[override]

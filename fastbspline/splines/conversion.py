@@ -5,17 +5,38 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 lazy from scipy.interpolate import BivariateSpline, BSpline, NdBSpline, PPoly, UnivariateSpline
 
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector
+from fastbspline.splines.axes import axis_list, naming_axis, per_axis
 from fastbspline.splines.knots import Extrapolate, Knots, as_degree
 
 # Its zeros begin at the ends of clamped knots, as ours do.
 _FITPACK_RULES: dict[Any, Extrapolate] = {0: True, 1: "zero", 2: "raise", 3: "constant"}
 
 
-def scipy_knots(knots: Knots) -> tuple[Floats, slice]:
+def with_last_step(t: ArrayLike, k: int, rule: Extrapolate = True) -> ArrayLike:
+    """At degree 0 SciPy gives a doubled last knot a coefficient. We give it a piece of 1 ulp."""
+    if as_degree(k) or rule == "periodic":
+        return t
+    t = as_vector(t, "t")
+    if len(t) > 2 and t[0] < t[-2] == t[-1]:
+        return np.append(t[:-1], np.nextafter(t[-1], np.inf))
+    return t
+
+
+def with_last_steps(t: Any, k: Any) -> list[ArrayLike]:
+    """`with_last_step` on each axis."""
+    vectors = axis_list(t, "t")
+    for axis, degree in enumerate(per_axis(k, len(vectors), "k")):
+        with naming_axis(axis):
+            vectors[axis] = with_last_step(vectors[axis], degree)
+    return vectors
+
+
+def _scipy_knots(knots: Knots) -> tuple[Floats, slice]:
     """Knots whose end pieces are not empty, as SciPy assumes, and the padded coefficients kept."""
     t, k = knots.padded, knots.k
     start = int(t.searchsorted(knots.lo, "right")) - 1 - k
@@ -24,13 +45,13 @@ def scipy_knots(knots: Knots) -> tuple[Floats, slice]:
 
 
 def to_scipy(knots: Knots, c: Numbers, axis: int) -> BSpline[Any]:
-    t, kept = scipy_knots(knots)
+    t, kept = _scipy_knots(knots)
     extrapolate: Any = "periodic" if knots.rule == "periodic" else knots.rule == "polynomial"
     return BSpline(t, np.moveaxis(knots.pad(c)[kept].copy(), 0, axis), knots.k, extrapolate, axis)
 
 
 def to_scipy_nd(axes: Sequence[Knots], padded: Numbers) -> NdBSpline[Any]:
-    t, kept = zip(*map(scipy_knots, axes), strict=True)
+    t, kept = zip(*map(_scipy_knots, axes), strict=True)
     continues = all(knots.rule == "polynomial" for knots in axes)
     return NdBSpline(
         t, padded[kept].copy(), tuple(knots.k for knots in axes), extrapolate=continues
@@ -40,7 +61,7 @@ def to_scipy_nd(axes: Sequence[Knots], padded: Numbers) -> NdBSpline[Any]:
 def from_scipy_nd(obj: object) -> tuple[Any, Numbers, Any, Extrapolate]:
     """Knots, coefficients, degrees and rule."""
     if isinstance(obj, NdBSpline):
-        return obj.t, obj.c, obj.k, bool(obj.extrapolate)
+        return with_last_steps(obj.t, obj.k), obj.c, obj.k, bool(obj.extrapolate)
     if isinstance(obj, BivariateSpline):
         fitpack: Any = obj
         t, k = fitpack.get_knots(), fitpack.degrees
@@ -51,8 +72,13 @@ def from_scipy_nd(obj: object) -> tuple[Any, Numbers, Any, Extrapolate]:
     )
 
 
-def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
+def from_scipy(obj: object) -> tuple[ArrayLike, Numbers, int, Extrapolate, int]:
     """Knots, coefficients along their first axis, degree, rule and axis."""
+    t, c, k, rule, axis = _parts_of(obj)
+    return with_last_step(t, k, rule), c, k, rule, axis
+
+
+def _parts_of(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
     if isinstance(obj, BSpline):
         return *_from_tck(obj.t, obj.c, obj.k), _rule_of(obj), obj.axis
     if isinstance(obj, PPoly):
@@ -61,7 +87,12 @@ def from_scipy(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
         breaks, c = obj.get_knots(), obj.get_coeffs()
         k, rule = len(c) - len(breaks) + 1, _FITPACK_RULES[vars(obj)["ext"]]
         return np.pad(breaks, k, mode="edge"), c, k, rule, 0
-    if isinstance(obj, tuple | list) and len(obj) == 3:
+    if isinstance(obj, tuple | list):
+        if len(obj) != 3:
+            raise TypeError(
+                f"obj must be (t, c, k), but has {len(obj)} items. Of what splprep returns, "
+                "pass the first."
+            )
         return *_from_tck(*obj), True, 0
     raise TypeError(
         "obj must be SciPy's BSpline, a PPoly, a UnivariateSpline or a tuple (t, c, k), "
@@ -84,6 +115,8 @@ def _from_tck(t: Any, c: Any, k: Any) -> tuple[Floats, Numbers, int]:
 def _from_power_basis(x: Floats, powers: Numbers) -> tuple[Floats, Numbers, int]:
     """Each piece in Bernstein form, between knots of full multiplicity, so jumps carry over."""
     k, gaps = len(powers) - 1, np.diff(x)
+    if k == 0 and x[0] < x[-1]:
+        return x, powers[0], k
     scaled = powers[::-1, gaps != 0]
     for j in range(1, k + 1):
         scaled[j:] *= gaps[gaps != 0].reshape(-1, *[1] * (powers.ndim - 2))

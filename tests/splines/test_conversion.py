@@ -35,7 +35,17 @@ def test_from_fitpack_tuples(rng):
         assert_close(fb.BSpline.from_scipy(tck)(x), np.transpose(si.splev(x, tck)))
 
 
+def test_the_last_site_of_a_step_function_keeps_its_value():
+    steps, y = si.make_interp_spline(X, X + 1, k=0), X + 1
+    for peer in (steps, steps.tck, si.PPoly.from_spline(steps)):
+        np.testing.assert_array_equal(fb.BSpline.from_scipy(peer)(X), y)
+    table = fb.NdBSpline.from_scipy(si.NdBSpline((steps.t,), y, 0))
+    np.testing.assert_array_equal(table.on_grid([X]), y)
+
+
 def test_other_objects_are_refused():
+    with pytest.raises(TypeError, match="has 2 items"):
+        fb.BSpline.from_scipy(si.splprep([X, Y]))
     with pytest.raises(TypeError, match="but is a function"):
         fb.BSpline.from_scipy(lambda x: x)
 
