@@ -12,12 +12,7 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.kernels.calculus import accumulate
 from fastbspline.runtime.compile import Floats
 from fastbspline.scipy.conventions import Assignable, Extrapolate, axis_first, rule_of
-from fastbspline.scipy.knots import (
-    from_cubic_pieces,
-    insert_periodic,
-    with_last_step,
-    with_wide_last_step,
-)
+from fastbspline.scipy.knots import from_cubic_pieces, insert_periodic, with_wide_last_step
 from fastbspline.splines import bspline as native
 from fastbspline.splines.arrays import (
     Numbers,
@@ -29,6 +24,7 @@ from fastbspline.splines.arrays import (
     freeze,
     numeric,
 )
+from fastbspline.splines.conversion import with_last_step
 from fastbspline.splines.knots import Knots, Rule, as_degree
 from fastbspline.splines.refinement import require_moderate
 
@@ -124,6 +120,9 @@ class BSpline(Assignable, native.BSpline, _SciPys):
                 f"pp must be a CubicSpline, but is a {type(pp).__name__}. "
                 "BSpline.from_scipy takes any PPoly."
             )
+        if len(pp.c) != 4:
+            # A CubicSpline's derivatives and antiderivatives are of its class.
+            return cls.from_scipy(pp)
         t, c = from_cubic_pieces(pp.x, pp.c, bc_type)
         return cls.construct_fast(t, c, 3, pp.extrapolate, pp.axis)
 
@@ -145,6 +144,24 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     def c(self, c: ArrayLike) -> None:
         self._become(self.with_coefficients(c))
 
+    @property
+    def k(self) -> int:
+        """The degree. It can be assigned, if c is long enough."""
+        return self._knots.k
+
+    @k.setter
+    def k(self, k: int) -> None:
+        self._become(self._on(_checked_knots(self.t, k, self._rule), self.c, self._axis))
+
+    @property
+    def axis(self) -> int:
+        """The place of x's axes in a result. Assigning it leaves c as it is."""
+        return self._axis
+
+    @axis.setter
+    def axis(self, axis: int) -> None:
+        self._become(self._on(self._knots, self.c, axis))
+
     @property  # type: ignore[override]
     def extrapolate(self) -> Extrapolate:
         """True, False or ``"periodic"``. It can be assigned."""
@@ -155,8 +172,8 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     def extrapolate(self, extrapolate: Extrapolate) -> None:
         self._become(self._with_rule(rule_of(extrapolate)))
 
-    # PPoly.from_spline reads these from a BSpline.
-    _t, _xp, _asarray = t, np, staticmethod(np.array)
+    # PPoly.from_spline reads a BSpline's array namespace.
+    _xp = np
 
     @property
     def _rule(self) -> Rule:
