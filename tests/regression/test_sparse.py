@@ -166,8 +166,11 @@ def test_widths_are_scored_by_the_dense_evidence(rows, rng):
 
 @pytest.mark.parametrize("outputs", [1, 2])
 def test_rows_outside_the_first_shortlist_are_found(outputs, rng):
-    X, lone = rng.normal(size=(1000, 1)), shuffled(1000)[_SHORTLIST:][:5]
+    X, unlisted = rng.normal(size=(1000, 1)), shuffled(1000)[_SHORTLIST:]
+    lone, anchors = unlisted[:5], unlisted[5:25]
     X[lone, 0] = [20, 30, 40, 50, 60]
+    # Far zeros pin the intercept. Left free, it takes one lone row's value and saves its vector.
+    X[anchors, 0] = -3 * np.pi * np.arange(2, 22)
     F = np.sin(X) * np.arange(1, outputs + 1)
     model = RelevanceVectorRegression(RBF(1.0)).fit(X, F + 0.02 * rng.normal(size=F.shape))
     assert set(lone) <= set(model.support_)
