@@ -7,11 +7,14 @@ minima, so a scan comes before the refinement.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, override, runtime_checkable
 
 import numpy as np
 lazy from scipy.optimize import brentq, minimize
 
+from fastbspline.fitting.penalties import Penalty
+from fastbspline.fitting.ridges import Ridges, Terms
+from fastbspline.fitting.system import System
 from fastbspline.runtime.compile import Floats
 
 Method = Literal["reml", "gcv"]
@@ -70,6 +73,15 @@ class Family(Protocol):
         """The statistics at one point and their derivatives in each log, if those come cheap."""
 
 
+@runtime_checkable
+class _Stacked(Family, Protocol):
+    """A family that shows its rows, so that a search can bring them to a better form."""
+
+    system: System
+    penalty: Penalty
+    bordered: bool
+
+
 def choose(family: Family, method: Method) -> Floats:
     """The logs of lam at which the criterion is least."""
     low, middle, high = family.bounds()
@@ -79,6 +91,9 @@ def choose(family: Family, method: Method) -> Floats:
         return high
     criterion = _Criterion(family, method, noisy)
     if len(low) > 1:
+        if method == "reml" and isinstance(family, _Stacked) and not family.bordered:
+            ridges = Ridges.of(family.system.triangle, family.penalty, family.unpenalised)
+            criterion = criterion if ridges is None else _OnRidges(family, noisy, ridges)
         return _minimise_together(criterion, low, middle, high)
     best = _minimise(criterion, low[0], high[0])
     if method == "gcv" and family.edf(best) > _ALMOST_ALL * family.row_count:
@@ -133,9 +148,17 @@ class _Criterion:
         spare = np.where(complexity > 1e-7, complexity, 1e-300)
         return np.asarray(family.row_count * (fit - 2 * np.log(spare / family.row_count)))
 
+    def _reml_slopes(self, logs: Floats) -> tuple[Statistics, Statistics] | None:
+        return self._family.reml_slopes(logs) if self._method == "reml" else None
+
+    def along(self, logs: Floats, lines: list[Floats]) -> tuple[Floats, Floats]:
+        """The points at which one log is on its line and the rest at `logs`, and their scores."""
+        points = _on_lines(logs, lines)
+        return points, self(points)
+
     def with_slopes(self, logs: Floats) -> tuple[float, Floats]:
         family = self._family
-        if self._method == "reml" and (known := family.reml_slopes(logs)) is not None:
+        if (known := self._reml_slopes(logs)) is not None:
             here, slopes = known
             relative = slopes.squares / (here.squares + _ROUNDING * family.total_weight)
             fit = (family.row_count - family.unpenalised) * (relative @ self._shares)
@@ -144,6 +167,40 @@ class _Criterion:
         scores = self(np.concatenate([[logs], logs + steps, logs - steps]))
         ahead, behind = scores[1:].reshape(2, -1)
         return float(scores[0]), (ahead - behind) / (2 * _STEP_FOR_SLOPES)
+
+
+class _OnRidges(_Criterion):
+    """The REML of an additive model, from a form in which whole lines of lam come cheap."""
+
+    def __init__(self, family: _Stacked, noisy: Any, ridges: Ridges) -> None:
+        super().__init__(family, "reml", noisy)
+        self._ridges, self._pooled = ridges, family.system.triangle.units.pooled
+
+    def _statistics(self, *parts: Terms) -> Statistics:
+        squares, log_dets = zip(*parts, strict=True)
+        return Statistics(self._pooled(np.vstack(squares)), np.hstack(log_dets))
+
+    @override
+    def __call__(self, logs: Floats) -> Floats:
+        return self._score(self._statistics(*map(self._ridges.at, logs)))
+
+    @override
+    def _reml_slopes(self, logs: Floats) -> tuple[Statistics, Statistics]:
+        here, slopes = self._ridges.with_slopes(logs)
+        return self._statistics(here), self._statistics(slopes)
+
+    @override
+    def along(self, logs: Floats, lines: list[Floats]) -> tuple[Floats, Floats]:
+        lines = [line if at in self._ridges.owners else line[:0] for at, line in enumerate(lines)]
+        scores = self._score(self._statistics(*self._ridges.along(logs, lines)))
+        return _on_lines(logs, lines), scores
+
+
+def _on_lines(logs: Floats, lines: list[Floats]) -> Floats:
+    axes = np.arange(len(logs)).repeat([len(line) for line in lines])
+    points = np.tile(logs, (len(axes), 1))
+    points[np.arange(len(axes)), axes] = np.concatenate(lines)
+    return points
 
 
 def _minimise(scores: Scores, lo: float, hi: float, start: float | None = None) -> Floats:
@@ -196,9 +253,13 @@ def _minimise_together(criterion: _Criterion, low: Floats, middle: Floats, high:
     """Scan all logs together and descend; then scan each alone, and descend from a better point."""
     offsets = np.arange((low - middle).min(), (high - middle).max() - 4 * DECADE, 1.5 * DECADE)
     candidates = np.clip(middle + np.r_[0, offsets][:, None], low, high)
+    lines: list[Floats] = [np.arange(hi, lo, -1.5 * DECADE) for lo, hi in np.c_[low, high]]
     best, least = middle, math.inf
-    for _ in range(_MOST_RESTARTS):
-        scores = criterion(candidates)
+    for restart in range(_MOST_RESTARTS):
+        if restart:
+            candidates, scores = criterion.along(best, lines)
+        else:
+            scores = criterion(candidates)
         if not scores.min() < least - 1e-6:
             break
         result = minimize(
@@ -210,8 +271,4 @@ def _minimise_together(criterion: _Criterion, low: Floats, middle: Floats, high:
             options={"ftol": 1e-15, "gtol": 1e-6, "maxls": 8, "maxfun": 300},
         )
         best, least = result.x, result.fun
-        lines = [np.r_[np.arange(hi, lo, -1.5 * DECADE)] for lo, hi in zip(low, high, strict=True)]
-        candidates = np.tile(best, (sum(map(len, lines)), 1))
-        axes = np.arange(len(best)).repeat([len(line) for line in lines])
-        candidates[np.arange(len(axes)), axes] = np.concatenate(lines)
     return best
