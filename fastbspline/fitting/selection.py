@@ -87,7 +87,8 @@ def choose(family: Family, method: Method) -> Floats:
     low, middle, high = family.bounds()
     # A quantity that the smoothest fit explains exactly has no say.
     noisy = family.statistics(high[None], "gcv").squares[0] > _EXPLAINED * family.total_weight
-    if not noisy.any() or family.row_count <= family.unpenalised:
+    # With one residual to spare, both criteria are level, and rounding would choose.
+    if not noisy.any() or family.row_count <= family.unpenalised + 1:
         return high
     criterion = _Criterion(family, method, noisy)
     if len(low) > 1:

@@ -12,7 +12,6 @@ from fastbspline.regression.banded import banded_posterior
 from fastbspline.regression.copies import without_copies
 from fastbspline.regression.design import design_of, floats_a_row, reduce_on, size_of
 from fastbspline.regression.estimator import ProbabilisticRegressor
-from fastbspline.regression.evidence import fit_variances
 from fastbspline.regression.inputs import as_variances, is_flat, undetermined
 from fastbspline.regression.posterior import AxisSpread, Features, Posterior
 from fastbspline.regression.reduction import Reduced
@@ -89,7 +88,7 @@ class BayesianRegression(ProbabilisticRegressor):
         elif prior is None and self.basis is None:
             posterior = _in_best_units(reduce_on(None, X, y, intercept), noise)
         else:
-            posterior = _with_prior(reduce_on(self.basis, X, y, intercept), None, prior, noise)
+            posterior = reduce_on(self.basis, X, y, intercept).posterior(None, prior, noise)
         self._adopt(posterior)
         self.coef_ = self._like_y(posterior.weights).T
         self.prior_variance_ = self._like_y(posterior.variances.prior if prior is None else prior)
@@ -106,18 +105,11 @@ class BayesianRegression(ProbabilisticRegressor):
         return size if is_dense else floats_a_row(self._basis, size)
 
 
-def _with_prior(
-    data: Reduced, unit: Floats | None, prior: Floats | None, noise: Floats | None
-) -> Posterior:
-    spectrum, axes = data.diagonalise(unit)
-    return data.posterior(spectrum, axes, unit, fit_variances(spectrum, prior, noise))
-
-
 def _in_best_units(data: Reduced, noise: Floats | None) -> Posterior:
-    plain, norms = _with_prior(data, None, None, noise), data.norms
+    plain, norms = data.posterior(None, None, noise), data.norms
     if norms.max() <= _ALIKE * norms[norms > 0].min(initial=np.inf):
         return plain
-    standard = _with_prior(data, divisors(norms / np.sqrt(data.rows)), None, noise)
+    standard = data.posterior(divisors(norms / np.sqrt(data.rows)), None, noise)
     lead = standard.variances.log_evidence.sum() - plain.variances.log_evidence.sum()
     return standard if lead > _DECISIVE else plain
 

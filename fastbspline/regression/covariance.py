@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.regression.scales import means, spreads, squared_norms
+from fastbspline.regression.scales import means, snapped, spreads, squared_norms
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import as_integer, as_numbers, require_finite
@@ -84,6 +84,10 @@ class Kernel(ABC):
     def _standardised(self, X: Floats) -> Kernel:
         """This kernel with its dot products taken between the standardised columns of X."""
         return self
+
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        """The matrix on X to about seven digits, none of which depends on the units of X."""
+        return self._matrix(X, X)
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -188,6 +192,9 @@ class Standardised(Kernel):
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
         return self.kernel._matrix(self._moved(X), self._moved(Z))
 
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        return self.kernel._repeatable_matrix(snapped(self._moved(X)))
+
     def _diagonal(self, X: Floats) -> Floats:
         return self.kernel._diagonal(self._moved(X))
 
@@ -222,6 +229,9 @@ class Scaled(Kernel):
         matrix = self.kernel._matrix(X, Z)
         matrix *= self.amplitude
         return matrix
+
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        return self.amplitude * self.kernel._repeatable_matrix(X)
 
     def _diagonal(self, X: Floats) -> Floats:
         return self.amplitude * self.kernel._diagonal(X)
@@ -269,6 +279,9 @@ class Sum(_Pair):
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
         return self.left._matrix(X, Z) + self.right._matrix(X, Z)
 
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        return self.left._repeatable_matrix(X) + self.right._repeatable_matrix(X)
+
     def _diagonal(self, X: Floats) -> Floats:
         return self.left._diagonal(X) + self.right._diagonal(X)
 
@@ -288,6 +301,9 @@ class Product(_Pair):
 
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
         return self.left._matrix(X, Z) * self.right._matrix(X, Z)
+
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        return self.left._repeatable_matrix(X) * self.right._repeatable_matrix(X)
 
     def _diagonal(self, X: Floats) -> Floats:
         return self.left._diagonal(X) * self.right._diagonal(X)

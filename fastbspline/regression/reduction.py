@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg import blas, lapack, svd
 
 from fastbspline.fitting.system import rank_tolerance
-from fastbspline.regression.evidence import Spectrum, Variances, maximum_likelihood
+from fastbspline.regression.evidence import Spectrum, Variances, fit_variances, maximum_likelihood
 from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.scales import divisors, means, squared_norms
 from fastbspline.runtime.compile import Floats
@@ -48,7 +48,7 @@ class Reduced:
         centre = None if self.centre is None else self.centre[columns]
         return dataclasses.replace(self, features=self.features[:, columns], centre=centre)
 
-    def diagonalise(self, unit: Floats | None = None) -> tuple[Spectrum, Floats]:
+    def _diagonalise(self, unit: Floats | None) -> tuple[Spectrum, Floats]:
         """The spectrum of ``features / unit``, and its right singular vectors as columns."""
         features = self.features if unit is None else self.features / unit
         left, values, axes = _singular_triplets(features, self.rows)
@@ -61,6 +61,13 @@ class Reduced:
         return dataclasses.replace(spectrum, ones=ones), axes
 
     def posterior(
+        self, unit: Floats | None, prior: Floats | None = None, noise: Floats | None = None
+    ) -> Posterior:
+        """Under one prior on the weights of ``features / unit``. A variance of None is fitted."""
+        spectrum, axes = self._diagonalise(unit)
+        return self._posterior(spectrum, axes, unit, fit_variances(spectrum, prior, noise))
+
+    def _posterior(
         self,
         spectrum: Spectrum,
         axes: Floats,
@@ -68,7 +75,6 @@ class Reduced:
         variances: Variances,
         flat: bool = False,
     ) -> Posterior:
-        """The posterior that goes with what `diagonalise` gave."""
         centred = Posterior.of_weights(spectrum, axes, variances, flat)
         offset = centred.offset if self.level is None else self.level
         return dataclasses.replace(centred, offset=offset, centre=self.centre, unit=unit)
@@ -76,9 +82,9 @@ class Reduced:
     def least_squares(self, noise: Floats | None = None) -> Posterior:
         """The posterior under a flat prior. Directions that the data leave open get nothing."""
         unit = divisors(self.norms)
-        spectrum, axes = self.diagonalise(unit)
+        spectrum, axes = self._diagonalise(unit)
         variances = maximum_likelihood(spectrum, self.rows, noise)
-        return self.posterior(spectrum, axes, unit, variances, flat=True)
+        return self._posterior(spectrum, axes, unit, variances, flat=True)
 
 
 def spectrum_along(

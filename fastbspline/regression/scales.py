@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from fastbspline.runtime.compile import Floats
 
 _ROWS_FOR_QUANTILES = 4096
+# Far coarser than the rounding from a change of units, and finer than any noise a search resolves.
+_BITS_KEPT = 22
 
 
 def means(columns: Floats) -> Floats:
@@ -27,6 +29,14 @@ def bulk_spreads(columns: Floats) -> Floats:
     # The middle nine tenths of most distributions span about three standard deviations.
     middle = some[-1 - tail] - some[tail]
     return np.where((middle > 0) & (middle < deviations), middle, deviations)
+
+
+def snapped(columns: Floats) -> Floats:
+    """Dimensionless columns on a grid, which gives the same bits whatever units they came from."""
+    # The odd factor keeps round numbers away from where the grid changes.
+    powers = np.minimum(np.frexp(0.7 * np.abs(columns).max(axis=0))[1], 0) - _BITS_KEPT
+    on_grid: Floats = np.ldexp(np.rint(np.ldexp(columns, -powers)), powers)
+    return on_grid
 
 
 def squared_norms(rows: Floats) -> Floats:

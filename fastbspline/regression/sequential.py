@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from fastbspline.kernels.relevance import CONVERGED, GREATEST_VARIANCE, NEEDS_ROWS, take_steps
-from fastbspline.regression.evidence import fit_variances
-from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.progress import Advance
 from fastbspline.regression.reduction import Reduced
 from fastbspline.regression.scales import divisors, shuffled, squared_norms
 from fastbspline.runtime.compile import Floats
 
 # A rise in log evidence below this, for each output, is not worth a step.
-_TOLERANCE = 1e-3
-_FEWEST_STEPS_A_ROUND = 100
+# Features that are alike trade variance in many small steps, which change no prediction.
+_TOLERANCE, _TOLERANCE_IF_ALIKE = 1e-3, 1e-2
+_FEWEST_STEPS_A_ROUND = 200
+_STRAINED = GREATEST_VARIANCE / 1000
 _STEPS_A_LEAP, _OPTIMISM = 40, 100
 # The rise in log evidence for which the far side of a leap is preferred, or a list renewed.
 _WORTH_A_LEAP = 3.0
@@ -33,11 +33,12 @@ _WHOLE_GRAM = 768
 
 class Selection(NamedTuple):
     support: NDArray[np.intp]
-    #: For each feature kept and each output, the prior variance of its weight.
-    prior: Floats
-    posterior: Posterior
+    #: Divided by these, the features kept have weights of equal prior variance.
+    unit: Floats
     steps: int
     converged: bool
+    #: Whether the weights cancel so heavily that rounding may have ended the search.
+    strained: bool
 
 
 class _Summit(NamedTuple):
@@ -83,7 +84,7 @@ class _GramRows:
 class _Search:
     """The state that `take_steps` works on, with features and targets scaled to unit length."""
 
-    def __init__(self, data: Reduced, max_iter: int, advance: Advance) -> None:
+    def __init__(self, data: Reduced, tolerance: float, max_iter: int, advance: Advance) -> None:
         norms, totals = data.norms, squared_norms(data.targets.T) + data.leftover
         self._data, self._norms, self._own = data, divisors(norms), (norms > 0) * 1.0
         # A constant output has no say in the support.
@@ -94,7 +95,7 @@ class _Search:
         self._count = data.rows - (data.centre is not None)
         self.v, self.gains = np.zeros(len(norms)), np.ones(len(self._live))
         self._rises = np.empty(len(norms))
-        self.tolerance = _TOLERANCE * len(self._live)
+        self._tolerance_each, self.tolerance = tolerance, tolerance * len(self._live)
         self.steps, self._max_iter, self._advance = 0, max_iter, advance
 
     @property
@@ -105,20 +106,19 @@ class _Search:
     def steps_left(self) -> int:
         return self._max_iter - self.steps
 
-    def posterior(self) -> tuple[NDArray[np.intp], Floats, Posterior]:
-        """The support, its weights' relative variances, and their best amplitudes and noise."""
+    def kept(self) -> tuple[NDArray[np.intp], Floats]:
+        """The support and the unit of a `Selection`."""
         support = np.flatnonzero(self.v)
-        kept, unit = self._data.keeping(support), self._norms[support] / np.sqrt(self.v[support])
-        spectrum, axes = kept.diagonalise(unit)
-        variances = fit_variances(spectrum, None, None)
-        return support, unit**-2, kept.posterior(spectrum, axes, unit, variances)
+        return support, self._norms[support] / np.sqrt(self.v[support])
 
     def refit_gains(self) -> None:
         """Let each output choose its own ratio of signal to noise. One output needs none."""
         if len(self.gains) > 1 and self.v.any():
             self.v /= self.v.max()
+            support, unit = self.kept()
+            gains = self._data.keeping(support).posterior(unit).variances.gain
             # An output that looks like noise so far keeps enough gain to ask for features later.
-            self.gains = self.posterior()[2].variances.gain[self._live].clip(1, GREATEST_VARIANCE)
+            self.gains = gains[self._live].clip(1, GREATEST_VARIANCE)
 
     def restart(self, steps: int) -> float:
         """Compute the state afresh, with room for that many steps. Returns the log evidence."""
@@ -169,7 +169,9 @@ class _Search:
 
     def among(self, features: NDArray[np.intp]) -> _Search:
         """This search, continued with only those features, which include the support."""
-        part = _Search(self._data.keeping(features), self._max_iter, self._advance)
+        part = _Search(
+            self._data.keeping(features), self._tolerance_each, self._max_iter, self._advance
+        )
         part.v, part.gains, part.steps = self.v[features], self.gains, self.steps
         return part
 
@@ -225,14 +227,14 @@ def select(
     Features that are `alike`, as the columns of a kernel matrix are, can stand in for each other.
     Many of those are searched by shortlists, until a new list gains little.
     """
-    search, sizes = _Search(data, max_iter, advance), np.arange(data.features.shape[1] + 1)
+    search = _Search(data, _TOLERANCE_IF_ALIKE if alike else _TOLERANCE, max_iter, advance)
+    sizes = np.arange(data.features.shape[1] + 1)
     charges = parsimony * np.log(np.maximum(sizes[::-1] / (sizes + 1), 1))
     is_long = alike and len(search.v) > 1.5 * _SHORTLIST and len(search.gains) > 0
     best = _ascend_by_shortlists(search, charges) if is_long else _ascend(search, charges)
     search.v = best.v
-    support, shares, posterior = search.posterior()
-    prior = np.outer(shares, posterior.variances.prior)
-    return Selection(support, prior, posterior, search.steps, best.converged)
+    strained = best.v.max(initial=0) * best.gains.max(initial=0) > _STRAINED
+    return Selection(*search.kept(), search.steps, best.converged, bool(strained))
 
 
 def _ascend(search: _Search, charges: Floats) -> _Summit:

@@ -11,9 +11,10 @@ from fastbspline.regression.covariance import Kernel
 from fastbspline.regression.design import design_of, floats_a_row, reduce_on, size_of
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.inputs import checked_kernel
-from fastbspline.regression.posterior import Features
+from fastbspline.regression.posterior import Features, Posterior
 from fastbspline.regression.progress import progress, warn_unconverged
 from fastbspline.regression.reduction import Reduced, centred
+from fastbspline.regression.scales import means, snapped, spreads
 from fastbspline.regression.sequential import Selection, select
 from fastbspline.regression.stationary import RBF
 from fastbspline.regression.width import select_at_best_width
@@ -30,12 +31,13 @@ class _SparseRegressor(ProbabilisticRegressor):
         with progress(self.verbose, type(self).__name__) as advance:
             return select(data, parsimony, alike, max_iter, advance)
 
-    def _keep(self, selection: Selection) -> None:
+    def _keep(self, selection: Selection, posterior: Posterior) -> None:
         if not selection.converged:
             warn_unconverged(self, self.max_iter)
         self.support_, self.n_iter_ = selection.support, max(selection.steps, 1)
-        self.prior_variance_ = self._like_y(selection.prior).T
-        self._adopt(selection.posterior)
+        prior = np.outer(selection.unit**-2, posterior.variances.prior)
+        self.prior_variance_ = self._like_y(prior).T
+        self._adopt(posterior)
 
 
 class SparseRegression(_SparseRegressor):
@@ -87,7 +89,8 @@ class SparseRegression(_SparseRegressor):
         X, y = self._training_rows(X, y)
         X, y, _ = without_copies(X, y, size_of(self.basis, X))
         data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
-        self._keep(self._select(data, bool(self.parsimony), alike=False))
+        selection = self._select(data, bool(self.parsimony), alike=False)
+        self._keep(selection, data.keeping(selection.support).posterior(selection.unit))
         coef = np.zeros((data.features.shape[1], y.shape[1]))
         coef[self.support_] = self._posterior.weights
         self.coef_ = self._like_y(coef).T
@@ -146,18 +149,23 @@ class RelevanceVectorRegression(_SparseRegressor):
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
         X, y = self._training_rows(X, y)
         X, y, rows = without_copies(X, y, len(X))
+        # Among columns so alike, the last bit of the data can turn the search to another summit.
+        # So it sees them rounded, and only the posterior sees every digit.
+        targets = snapped((y - means(y)) / spreads(y))
 
-        def select_under(kernel: Kernel) -> Selection:
+        def select_under(kernel: Kernel) -> tuple[Selection, Posterior]:
             # The matrix is symmetric, and in its transpose each feature is contiguous.
-            return self._select(centred(kernel._matrix(X, X).T, y), parsimony=False, alike=True)
+            data = centred(kernel._repeatable_matrix(X).T, targets)
+            found = self._select(data, parsimony=False, alike=True)
+            return found, centred(kernel._matrix(X, X[found.support]), y).posterior(found.unit)
 
         kernel = RBF() if self.kernel is None else self.kernel
         kernel = checked_kernel(kernel, X, matrices=4, standardise=True)
         if self.kernel is None:
-            self.kernel_, selection = select_at_best_width(X, y, select_under)
+            self.kernel_, fitted = select_at_best_width(X, y, select_under)
         else:
-            self.kernel_, selection = kernel, select_under(kernel)
-        self._keep(selection)
+            self.kernel_, fitted = kernel, select_under(kernel)
+        self._keep(*fitted)
         self.relevance_vectors_, self.support_ = X[self.support_], rows[self.support_]
         self.dual_coef_ = self._like_y(self._posterior.weights).T
         return self

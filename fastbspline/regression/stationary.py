@@ -12,7 +12,7 @@ from scipy.special import gammaln, kve
 
 from fastbspline.kernels.distances import squared_distances
 from fastbspline.regression.covariance import Kernel, Pullback, as_positive
-from fastbspline.regression.scales import bulk_spreads, divisors
+from fastbspline.regression.scales import bulk_spreads, divisors, snapped
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_numbers
 
@@ -75,6 +75,10 @@ class _Stationary(Kernel):
         origin = Z[0] if len(Z) else np.zeros(Z.shape[1])
         left, right = self._in_lengths(X, origin), self._in_lengths(Z, origin)
         return self._profile(_squares(left, right))
+
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        points = snapped(self._in_lengths(X, X[0]))
+        return self._profile(_squares(points, points))
 
     def _diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))

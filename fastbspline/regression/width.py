@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 
 from fastbspline.kernels.squared_tridiagonal import density_terms
 from fastbspline.regression.evidence import fit_variances
+from fastbspline.regression.posterior import Posterior
 from fastbspline.regression.scales import means, shuffled, spreads, squared_norms
 from fastbspline.regression.sequential import Selection
 from fastbspline.regression.stationary import RBF, rbf_for
@@ -26,6 +27,8 @@ _FAINTEST = 1e-8
 # With no such share of y taken for noise, rounding would choose the width for exact data.
 _QUIETEST = 1e-12
 _NUDGE, _BLOCK = 0.01, 32
+
+Fitted = tuple[Selection, Posterior]
 
 
 class _DualEvidence:
@@ -62,12 +65,13 @@ class _Trial(NamedTuple):
 
 
 def select_at_best_width(
-    X: Floats, y: Floats, select: Callable[[RBF], Selection]
-) -> tuple[RBF, Selection]:
+    X: Floats, y: Floats, select: Callable[[RBF], Fitted]
+) -> tuple[RBF, Fitted]:
     """`select` at the multiple of each feature's spread that dual regression on some rows prefers.
 
     All the rows can reveal detail for which a few would not pay. So a narrower kernel that found
     less noise in those few than the selection leaves there is tried on all of them too.
+    So is one where a wide kernel ran out of digits, and left twice the noise that it should.
     """
     usual, some = rbf_for(X), shuffled(len(X))[: min(max(len(X) // 3, _FEWEST_ROWS), _MOST_ROWS)]
     points, live = X[some], spreads(y[some], 0.0) > 0
@@ -83,20 +87,27 @@ def select_at_best_width(
     reach = next(reach for reach in trials if trials[reach].score > enough)
     hopeful = {each for each in trials if trials[each].score > enough - _HOPELESS}
     best = select(kernel(reach))
-    while len(some) < len(X) and reach / 2 in hopeful and best.converged:
-        fitted = best.posterior.mean(kernel(reach)._matrix(points, X[best.support]))
+    excessive = trials[reach].log_noise + np.log(2) * live.sum()
+    while best[0].converged:
+        selection, posterior = best
+        limits = [excessive] if selection.strained else []
+        if len(some) < len(X) and reach / 2 in hopeful:
+            limits.append(trials[reach / 2].log_noise)
+        if not limits:
+            break
+        fitted = posterior.mean(kernel(reach)._matrix(points, X[selection.support]))
         left = squared_norms((fitted - y[some]).T[live]) / len(some)
-        if not (left.all() and np.log(left).sum() > trials[reach / 2].log_noise):
+        if not (left.all() and np.log(left).sum() > min(limits)):
             break
         rival = select(kernel(reach / 2))
-        if _merit(rival, live) < _merit(best, live) + _AS_GOOD:
+        if _merit(*rival, live) < _merit(*best, live) + _AS_GOOD:
             break
         reach, best = reach / 2, rival
     return kernel(reach), best
 
 
-def _merit(selection: Selection, live: NDArray[np.bool_]) -> float:
-    evidence = selection.posterior.variances.log_evidence[live].sum()
+def _merit(selection: Selection, posterior: Posterior, live: NDArray[np.bool_]) -> float:
+    evidence = posterior.variances.log_evidence[live].sum()
     return float(evidence - _CHARGE_A_VECTOR * len(selection.support))
 
 
