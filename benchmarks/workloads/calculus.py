@@ -6,6 +6,7 @@ import scipy.interpolate as si
 from table import Race, add, sites
 
 import fastbspline as fb
+from fastbspline.bases import LegendreBasis
 
 AT = np.linspace(0, 1, 101)
 LIMITS = np.random.default_rng(1).random((2, 10_000))
@@ -84,6 +85,32 @@ for name, (act, peers) in OPERATIONS.items():
         slow = knots > 20 and name == "integrate 10^4 ranges"
         entrants = {"SciPy PPoly": peers["SciPy PPoly"]} if slow else peers
         add(f"calculus: {name}, {knots} knots", 1, operation, entrants, knots=knots, act=act)
+
+
+def one_integral(rng, knots, limits, shape=(), rule=True):
+    t = np.pad(sites("random", knots, rng), 3, mode="edge")
+    s = fb.BSpline(t, rng.normal(size=(knots + 2, *shape)), 3, rule)
+    return Race(lambda: s._from_parts(s._knots, s._c).integrate(*limits), (s.to_scipy(), limits))
+
+
+INTEGRATE = {"SciPy BSpline": lambda s, limits: lambda: s.integrate(*limits)}
+for knots in (20, 10**5):
+    for name, options in {
+        "periodic": {"limits": (-0.3, 2.4), "rule": "periodic"},
+        "3 outputs": {"limits": (0.1, 0.9), "shape": (3,)},
+    }.items():
+        row = f"calculus: integrate, {name}, {knots} knots"
+        add(row, 1, one_integral, INTEGRATE, knots=knots, **options)
+
+
+def global_fit(rng, n, degree):
+    x, y, basis = rng.uniform(-1, 1, n), rng.normal(size=n), LegendreBasis(degree)
+    return Race(lambda: fb.fit(x, y, basis).coef, (x, y, degree))
+
+
+LEGFIT = {"NumPy legfit": lambda *given: lambda: np.polynomial.legendre.legfit(*given)}
+add("Legendre fit, 100 rows, degree 5", 1, global_fit, LEGFIT, n=100, degree=5)
+add("Legendre fit, 10^5 rows, degree 20", 1, global_fit, LEGFIT, n=10**5, degree=20)
 
 
 def curve(rng, n, degree=3, ndim=2):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.base import Basis
+from fastbspline.kernels.dense import centre
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, flat, freeze, require_finite
@@ -54,6 +55,10 @@ class DenseBasis(Basis):
     def _breaks(self) -> list[Floats]:
         """For each axis, where quadrature should cut: at kinks, and round narrow features."""
         return []
+
+    def _constant(self) -> Floats | None:
+        """The coefficients of the function 1, if they are known without the data."""
+        return None
 
     @property
     def size(self) -> int:
@@ -111,7 +116,7 @@ class DenseBasis(Basis):
         out = np.empty((self._size, len(points))) if out is None else out
         with np.errstate(all="ignore"):
             self._fill(points.T, nu, out)
-        if (missing := np.isnan(points)).any():
+        if np.count_nonzero(missing := np.isnan(points)):
             out[:, missing.any(axis=1)] = np.nan
         return out
 
@@ -230,10 +235,10 @@ def owned(values: ArrayLike, name: str, ndims: tuple[int, ...], *, empty: bool =
     return array
 
 
-def centred(x: Floats, interval: Floats) -> Floats:
-    """x with `interval` mapped to (-1, 1), exactly at the ends."""
-    lo, hi = interval
-    u: Floats = ((x - lo) - (hi - x)) / (hi - lo)
+def centred(x: Floats, lo: float, hi: float) -> Floats:
+    """x with (lo, hi) mapped to (-1, 1), exactly at the ends."""
+    u = np.empty(len(x))
+    centre(x.ravel(), lo, hi, u)
     return u
 
 

@@ -30,7 +30,7 @@ class FourierBasis(DenseBasis):
         return self._size // 2
 
     def _fill(self, x: Floats, nu: Orders, out: Floats) -> None:
-        turns, (order,) = centred(x[0], self._box[0]) / 2, nu
+        turns, (order,) = centred(x[0], *self._box[0]) / 2, nu
         # Rotating by a product is several times faster than a sine, and no less exact: either
         # way, harmonic j carries j times the rounding of the angle.
         rotation = np.exp(2j * np.pi * (turns - np.rint(turns)))

@@ -77,7 +77,7 @@ class RecurrenceBasis(DenseBasis):
         return self._b.view()
 
     def _fill(self, x: Floats, nu: Orders, out: Floats) -> None:
-        u, scale = centred(x[0], self._box[0]), 2 / np.ptp(self._box)
+        u, scale = centred(x[0], *self._box[0]), 2 / np.ptp(self._box)
         # Row m holds derivative m. Differentiating the recurrence adds m times the row above.
         orders = np.arange(min(nu[0], self._size) + 1)[:, None]
         previous, current = np.zeros((2, len(orders), len(u)))

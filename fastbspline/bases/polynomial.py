@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.dense import DenseBasis, Orders, as_count, centred, interval_round, owned
+from fastbspline.kernels.dense import fill_legendre
+from fastbspline.kernels.scan import first_outside
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.knots import as_degree
 
@@ -46,18 +48,18 @@ class LegendreBasis(_Polynomials):
     __slots__ = ()
 
     def _fill(self, x: Floats, nu: Orders, out: Floats) -> None:
-        u, scale, (order,) = centred(x[0], self._box[0]), 2 / np.ptp(self._box), nu
-        out[:order] = 0
-        if order > self.degree:
-            return
-        # Derivative m obeys (n - m + 1) P_(n+1) = (2n + 1) u P_n - (n + m) P_(n-1), from n = m.
-        out[order] = np.prod(np.arange(1, 2 * order, 2) * scale)
-        for n in range(order, self.degree):
-            row = np.multiply(u, out[n], out=out[n + 1])
-            row *= 2 * n + 1
-            if n > order:
-                row -= (n + order) * out[n - 1]
-            row /= n - order + 1
+        lo, hi = self._box[0].tolist()
+        fill_legendre(centred(x[0], lo, hi), nu[0], 2 / (hi - lo), out)
+
+    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+        # No value on the domain exceeds 1.
+        if first_outside(x.ravel(), *self._box[0].tolist(), True) >= 0:
+            super()._refuse_undefined(x, name)
+
+    def _constant(self) -> Floats:
+        coef = np.zeros(self._size)
+        coef[0] = 1
+        return coef
 
     def _gram(self, nu: Orders) -> Floats:
         width = self._box[0, 1] - self._box[0, 0]

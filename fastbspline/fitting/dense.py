@@ -24,6 +24,7 @@ from fastbspline.fitting.triangle import (
     unpacked,
 )
 from fastbspline.kernels.least_squares import cross_gatherer
+from fastbspline.kernels.scan import first_outside
 from fastbspline.runtime.compile import Floats, Indices
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import flat
@@ -34,6 +35,9 @@ _ROWS_A_SPARSE_BLOCK = 4096
 _WIDEST_WEIGHT_RATIO = 1e8
 # On a unit diagonal, what rounding leaves of a pivot that is zero.
 _ZERO_PIVOT = 1e-11
+_HUGEST = float(np.finfo(float).max)
+# On this few entries, rotations are done before LAPACK has started.
+_MOST_ROTATED = 1000
 
 
 class DenseProblem:
@@ -47,16 +51,16 @@ class DenseProblem:
 
     def by_rotations(self) -> Triangle:
         """The triangle by QR."""
-        size, width = self._basis.size, self._units.levels.shape[1]
-        upper, z, squares = np.empty((0, size)), np.empty((0, width + 1)), np.zeros(width)
         stiff = self._weights is not None and bool(self._weights.min() * _WIDEST_WEIGHT_RATIO < 1)
-        for design, targets in self._weighted_blocks():
-            stacked = np.zeros((len(z) + len(design), size), order="F")
-            stacked[: len(upper)], stacked[len(z) :] = upper, design
-            upper, z, more = triangulate(stacked, np.concatenate([z, targets]), stiff)
+        blocks = self._weighted_blocks()
+        r, z, squares = _banded_triangle(*next(blocks), stiff)
+        for design, targets in blocks:
+            stacked = np.zeros((len(z) + len(design), len(r)), order="F")
+            stacked[: len(r)], stacked[len(z) :] = unpacked(r), design
+            r, z, more = _banded_triangle(stacked, np.concatenate([z, targets]), stiff)
             squares += more
-        require_no_overflow(bool(np.isfinite(upper).all()))
-        return self._triangle(packed(upper), z, squares, "qr")
+        require_no_overflow(first_outside(flat(r), -_HUGEST, _HUGEST, False) < 0)
+        return self._triangle(r, z, squares, "qr")
 
     def by_normal_equations(self, worst_condition: float) -> Triangle | None:
         """The triangle, unless X'WX with a unit diagonal is conditioned worse than that."""
@@ -74,8 +78,7 @@ class DenseProblem:
         z = solved[:, -moments.shape[1] :]
         squares, crossed = sums - [np.square(z).sum(axis=0), z[:, -1] @ z]
         if additive:
-            upper, z, _ = triangulate(np.asfortranarray(solved[:, : len(gram)]), z)
-            r = packed(upper)
+            r, z, _ = _banded_triangle(np.asfortranarray(solved[:, : len(gram)]), z)
         else:
             length = np.sqrt(squares[-1]) if squares[-1] > _ZERO_PIVOT * sums[0, -1] else np.inf
             z = np.r_[z, [crossed / length]]
@@ -92,10 +95,7 @@ class DenseProblem:
         return np.asarray(live[pivots[:count] - 1], np.int32)
 
     def _targets(self, part: slice) -> Floats:
-        y = self._rows.y[part]
-        targets = np.ones((len(y), self._units.levels.shape[1] + 1))
-        targets[:, :-1] = self._units.columns(y)
-        return targets
+        return self._units.columns(self._rows.y[part], ones=1)
 
     def _weighted_blocks(self) -> Iterator[tuple[Floats, Floats]]:
         step = max(_FLOATS_A_BLOCK // self._basis.size, 4 * self._basis.size)
@@ -185,15 +185,21 @@ def _cells(basis: Basis, x: Floats) -> tuple[Indices, Floats]:
 
 
 def triangulate(matrix: Floats, targets: Floats, stiff: bool = False) -> tuple[Floats, ...]:
-    """A square R, z and the squares that remain, as `Triangle` has them. Spoils its arguments."""
+    """`_banded_triangle`, with R square."""
+    r, z, squares = _banded_triangle(matrix, targets, stiff)
+    return unpacked(r), z, squares
+
+
+def _banded_triangle(matrix: Floats, targets: Floats, stiff: bool = False) -> tuple[Floats, ...]:
+    """R, z and the squares that remain, as `Triangle` has them. Spoils its arguments."""
     count, size = matrix.shape
-    if stiff:
+    if stiff or matrix.size <= _MOST_ROTATED:
         rows, targets = np.ascontiguousarray(matrix), np.ascontiguousarray(targets)
         r, z = rotated(np.zeros(count, np.int32), rows, np.ones(count), targets, size)
-        return unpacked(r), z, close(z, targets)
+        return r, z, close(z, targets)
     upper, z = np.zeros((size, size)), np.zeros((size + 1, targets.shape[1]))
     used = min(count, size)
     factors, block, _ = lapack.dgeqrt(min(used, 32), matrix, overwrite_a=True)
     turned = lapack.dgemqrt(factors[:, :used], block, targets, trans="T")[0]
-    upper[:used], z[:used] = np.triu(factors[:used]), turned[:used]
-    return upper, z, close(z, turned[used:])
+    upper[:used], z[:used] = factors[:used], turned[:used]
+    return packed(upper), z, close(z, turned[used:])

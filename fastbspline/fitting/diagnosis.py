@@ -8,6 +8,7 @@ from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.system import rank_tolerance
 from fastbspline.fitting.triangle import inverse_norm
+from fastbspline.kernels.dense import norm_columns
 from fastbspline.runtime.compile import Floats
 
 _SVD = 'solver="svd" for the minimum-norm fit.'
@@ -15,18 +16,14 @@ _SVD = 'solver="svd" for the minimum-norm fit.'
 
 def column_norms(r: Floats) -> Floats:
     """The length of each column of a band."""
-    size, reach = r.shape
-    columns = np.arange(size)[:, None] + np.arange(reach)
-    largest = np.zeros(size + reach)
-    np.maximum.at(largest, columns.ravel(), np.abs(r).ravel())
-    scaled = np.divide(r, largest[columns], out=np.zeros_like(r), where=r != 0)
-    squares = np.bincount(columns.ravel(), np.square(scaled).ravel())
-    return largest[:size] * np.sqrt(squares[:size])
+    norms = np.empty(len(r))
+    norm_columns(r.ravel(), norms)
+    return norms
 
 
 def open_direction(r: Floats, count: int, scale_columns: bool) -> Floats | None:
     """The sizes of the entries of a direction that R leaves undetermined, if there is one."""
-    if not r[:, 0].all():
+    if np.count_nonzero(r[:, 0]) < len(r):
         return np.eye(1, len(r), int(np.abs(r[:, 0]).argmin())).ravel()
     norms = column_norms(r) if scale_columns else np.full(len(r), np.abs(r).max())
     growth, direction = inverse_norm(r, norms)

@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from fastbspline.fitting.triangle import NOTHING
 from fastbspline.kernels.scan import LARGEST, first_unsorted
-from fastbspline.kernels.smoother import BLOCK, CARRY, LANES, filter_backward, filter_forward
-from fastbspline.runtime.compile import Floats
+from fastbspline.kernels.smoother import CARRY, FEW_LANES, LANES, kept_length, sweeper
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import flat
 
-#: The filters hold their digits for lam within these, on sites that span 1 with weights near 1.
-LEAST_LAM, MOST_LAM = 1e-100, 1e100
 # Closer sites would underflow. They act as a tie either way.
 _LEAST_GAP = 1e-35
 
@@ -79,17 +77,17 @@ class Filters:
     def _sweep(
         self, moments: Floats, lams: Floats, both_ways: bool, posterior: Floats = NOTHING
     ) -> Floats:
-        batches = -(-len(lams) // LANES)
-        inverses, results = np.ones((batches, LANES)), np.empty((batches, 3 * LANES))
-        inverses.ravel()[: len(lams)] = 1 / np.minimum(np.maximum(lams, LEAST_LAM), MOST_LAM)
         given = self.gaps, self.weights, np.ascontiguousarray(moments)
+        lams, results = np.ascontiguousarray(lams), np.empty((len(lams), 3))
+        lanes = FEW_LANES if len(lams) <= FEW_LANES else LANES
+        sweep = unchecked(sweeper(lanes))
 
         def run(start: int, stop: int) -> None:
-            kept = np.empty(8 * LANES * (len(moments) // BLOCK + 1))
-            for batch in range(start, stop):
-                filter_forward(*given, inverses[batch], kept, results[batch])
-                if both_ways:
-                    filter_backward(*given, inverses[batch], kept, results[batch], posterior)
+            own, kept = (
+                slice(start * lanes, stop * lanes),
+                np.empty(kept_length(len(moments), lanes)),
+            )
+            sweep(*given, lams[own], both_ways, kept, results[own].ravel(), posterior)
 
-        run_sliced(run, batches, len(moments) * (40 if both_ways else 15))
-        return results.reshape(batches, 3, LANES).transpose(1, 0, 2).reshape(3, -1)[:, : len(lams)]
+        run_sliced(run, -(-len(lams) // lanes), len(moments) * (40 if both_ways else 15))
+        return results.T

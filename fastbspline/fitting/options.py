@@ -32,11 +32,14 @@ class Smoothness(NamedTuple):
         return "as given" if self.df is None else f"for df = {self.df:g}"
 
 
+_UNPENALISED = Smoothness()
+
+
 class Options(NamedTuple):
     intercept: bool = False
     penalty: Kind | None = None
     order: Order = 2
-    smoothness: Smoothness = Smoothness()
+    smoothness: Smoothness = _UNPENALISED
     constraint: Constraint | None = None
     solver: Solver = "auto"
 
@@ -62,7 +65,7 @@ def checked_options(
             f"{'df' if lam is None else 'lam'} sets the strength of a penalty, but there is none. "
             'Pass penalty="difference", "derivative" or "ridge".'
         )
-    return Options(intercept, constraint=constraint, solver=solver)
+    return Options(intercept, None, 2, _UNPENALISED, constraint, solver)
 
 
 def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
@@ -70,7 +73,7 @@ def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
         if lam is not None:
             raise ValueError("lam and df both set the smoothness. Pass only one.")
         number = as_numbers(df, "df")
-        if number.ndim or not 0 < number < np.inf:
+        if number.ndim or not 0 < float(number) < np.inf:
             raise ValueError(f"df must be one positive number, but is {df!r}.")
         return Smoothness(df=float(number))
     if lam is None or isinstance(lam, str):
@@ -84,7 +87,7 @@ def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
 
 
 def require_flag(value: object, name: str) -> None:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, but is {value!r}.")
 
 

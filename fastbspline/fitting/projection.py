@@ -264,7 +264,7 @@ def _by_lanczos(size: int, nodes: Nodes, interval: Floats) -> RecurrenceBasis:
     if distinct < size:
         raise _dependent(distinct, f"is a combination of those before it on {distinct} points")
     require_memory(size * len(nodes.x), "the orthonormal basis", "Use a lower degree.")
-    u, rows = centred(nodes.x.ravel(), interval), np.empty((size, len(nodes.x)))
+    u, rows = centred(nodes.x.ravel(), *interval), np.empty((size, len(nodes.x)))
     a, b, vector = np.empty(size), np.empty(size), np.sqrt(nodes.weights)
     for n in range(size):
         b[n] = np.linalg.norm(vector)

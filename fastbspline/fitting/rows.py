@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.bases.base import Basis
 from fastbspline.kernels.scan import LARGEST, first_outside
-from fastbspline.runtime.compile import Floats
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, require_finite
 
 NanPolicy = Literal["raise", "omit"]
@@ -86,7 +86,7 @@ def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy:
                 f"x has {len(x)} points, so {name} needs as many along axis 0, "
                 f"but has shape {column.shape}."
             )
-        if first_outside(flat(column), -LARGEST, LARGEST, False) >= 0:
+        if unchecked(first_outside)(flat(column), -LARGEST, LARGEST, False) >= 0:
             suspects.append(name)
     if suspects and nan_policy == "omit":
         finite = (np.isfinite(columns[name]).reshape(len(x), -1).all(axis=1) for name in suspects)

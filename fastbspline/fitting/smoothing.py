@@ -7,14 +7,20 @@ from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.fitting.estimate import Estimate, Smoothing
-from fastbspline.fitting.filters import LEAST_LAM, MOST_LAM, Filters, Ties
+from fastbspline.fitting.filters import Filters, Ties
 from fastbspline.fitting.options import Lam, Smoothness, checked_smoothness
 from fastbspline.fitting.result import Fit
 from fastbspline.fitting.rows import NanPolicy, Rows, checked_rows, require_some
 from fastbspline.fitting.selection import DECADE, Method, Statistics, choose, match_edf
 from fastbspline.fitting.smoothing_bands import SmootherUncertainty
 from fastbspline.fitting.triangle import EPS, Units
-from fastbspline.kernels.smoother import hermite_to_bspline, thin_out
+from fastbspline.kernels.smoother import (
+    LEAST_LAM,
+    MOST_LAM,
+    hermite_to_bspline,
+    remove_line,
+    thin_out,
+)
 from fastbspline.runtime.compile import Floats, Indices
 from fastbspline.splines.arrays import as_numbers, as_vector
 from fastbspline.splines.knots import clamped_knots
@@ -90,18 +96,10 @@ class _Smoother:
         if ties.starts is not None:
             self.within_ties = own @ np.square(y - ties.spread(moments / weights[:, None], len(y)))
         self.filters, self.moments = Filters(self.sites, weights, self.span), moments.T.copy()
-        self._remove_lines()
-
-    def _remove_lines(self) -> None:
-        """The smoother keeps a line as it is, so what it rounds is only the rest."""
-        weights = self.filters.weights
         self.offsets = (self.sites - self.sites[0]) / self.span
         self.offsets -= self.offsets @ weights / self.total_weight
-        levers = weights * self.offsets
-        self.levels = self.moments.sum(axis=1) / self.total_weight
-        self.moments -= self.levels[:, None] * weights
-        self.slopes = self.moments @ self.offsets / (levers @ self.offsets)
-        self.moments -= self.slopes[:, None] * levers
+        # The smoother keeps a line as it is, so what it rounds is only the rest.
+        self.lines = [remove_line(self.offsets, weights, column) for column in self.moments]
 
     def bounds(self) -> tuple[Floats, Floats, Floats]:
         gaps, weights = self.filters.gaps[1:-1], self.filters.weights
@@ -151,15 +149,14 @@ class _Smoother:
         lam, reported = self._choose_lam(smoothness)
         kept, units, squares = self._knots_to_keep(lam), self.units, self.within_ties.copy()
         c = np.empty((len(self.moments), len(kept) + 2))
-        for at, column in enumerate(self.moments):
+        for at, (column, (level, slope)) in enumerate(zip(self.moments, self.lines, strict=True)):
             (f, slopes), (between_sites, edf, _) = self.filters.posterior(column, lam, 2)
-            f += self.levels[at] + self.slopes[at] * self.offsets
-            hermite_to_bspline(self.sites, self.span, kept, f, slopes + self.slopes[at], c[at])
+            f += level + slope * self.offsets
+            hermite_to_bspline(self.sites, self.span, kept, f, slopes + slope, c[at])
             squares[at] += between_sites
         knots = self.sites if len(kept) == len(self.sites) else self.sites[kept]
         basis = BSplineBasis(clamped_knots(knots[0], knots[1:-1], knots[-1], 3), 3, "linear")
-        with np.errstate(over="ignore"):
-            coef = units.as_values(c.T * units.levels[1] + units.levels[0])
+        coef = units.as_values(units.restored(c.T, np.ones(basis.size)))
         uncertainty = SmootherUncertainty(basis, self.sites, self.filters.weights, lam)
         counts = self.row_count, self.total_weight, units.weight
         return Estimate(

@@ -9,10 +9,11 @@ import numpy as np
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.natural import NaturalBasis
 from fastbspline.fitting.covariance import Covariance
-from fastbspline.fitting.filters import LEAST_LAM, Filters, Ties
+from fastbspline.fitting.filters import Filters, Ties
 from fastbspline.fitting.options import Options, Smoothness
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.solvers import solve_rows
+from fastbspline.kernels.smoother import LEAST_LAM
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
 

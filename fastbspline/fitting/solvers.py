@@ -6,6 +6,7 @@ import numpy as np
 
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
+from fastbspline.bases.dense import DenseBasis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting import constraints, diagnosis
 from fastbspline.fitting.covariance import Border, Covariance
@@ -49,7 +50,10 @@ def solve_triangle(
 
 def _by_substitution(basis: Basis, triangle: Triangle, solver: Solver) -> Estimate:
     """A fit of full rank with no options, which is most small fits and must start fast."""
-    frame, triangle = frame_of(basis, triangle, orthonormal=False)
+    if isinstance(basis, DenseBasis) and (constant := basis._constant()) is not None:
+        frame = Frame(basis, constant)
+    else:
+        frame, triangle = frame_of(basis, triangle, orthonormal=False)
     if frame.constant is None:
         triangle = triangle.in_units(triangle.units.unshifted())
     solution = triangle.targets[:-1].copy()

@@ -12,6 +12,7 @@ lazy from scipy.linalg import lapack
 
 from fastbspline.fitting.rows import Rows
 from fastbspline.kernels import triangles
+from fastbspline.kernels.dense import apply_units, remove_last_column, unpack_rows
 from fastbspline.kernels.least_squares import choose_units, restore_units
 from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.splines.arrays import COMPLEX, Numbers, flat
@@ -44,14 +45,15 @@ class Units(NamedTuple):
         """The units of rows that have positive weights."""
         y, parts = rows.y, rows.y.itemsize // 8
         levels = np.empty((2, y.size // len(y) * parts))
-        choose_units(flat(y), parts, levels.ravel())
+        unchecked(choose_units)(flat(y), parts, levels.ravel())
         power = 0 if rows.weights is None else math.frexp(rows.weights.max())[1] - 1
         return cls(levels, 4.0 ** (power // 2), y.shape[1:], parts)
 
-    def columns(self, y: Numbers) -> Floats:
-        """y in these units."""
-        scaled: Floats = (flat(y).reshape(len(y), -1) - self.levels[0]) / self.levels[1]
-        return scaled
+    def columns(self, y: Numbers, ones: int = 0) -> Floats:
+        """y in these units, and then so many columns of ones."""
+        out = np.empty((len(y), self.levels.shape[1] + ones))
+        unchecked(apply_units)(flat(y), self.levels.ravel(), out.shape[1], out.ravel())
+        return out
 
     def restored(self, solution: Floats, level: Floats | None) -> Floats:
         """The first columns of a solution, in the units of y. `level` takes up the shift."""
@@ -161,12 +163,9 @@ def rotated(
 
 def close(z: Floats, residuals: Floats) -> Floats:
     """Fill the last row of z from the residuals of [y | 1], and return the squares that remain."""
-    y, ones = residuals[:, :-1], residuals[:, -1]
-    if length := math.sqrt(ones @ ones):
-        direction = ones / length
-        z[-1] = direction @ residuals
-        y = y - np.outer(direction, z[-1, :-1])
-    squares: Floats = np.einsum("ij,ij->j", y, y)
+    along, squares = np.zeros(z.shape[1]), np.zeros(z.shape[1] - 1)
+    unchecked(remove_last_column)(residuals.ravel(), along, squares)
+    z[-1] = along
     return squares
 
 
@@ -178,7 +177,7 @@ def substitute(r: Floats, z: Floats, transposed: bool = False) -> None:
 def inverse_norm(r: Floats, norms: Floats) -> tuple[float, Floats]:
     """About the 2-norm of (R'R)^-1 with columns divided by `norms`, and its weakest direction."""
     direction = np.empty(len(r))
-    return triangles.inverse_norm(r.ravel(), norms, direction), direction
+    return unchecked(triangles.inverse_norm)(r.ravel(), norms, direction), direction
 
 
 def cholesky(gram: Floats, worst_condition: float) -> Floats | None:
@@ -201,11 +200,10 @@ def gram_of(starts: Indices, rows: Floats, size: int) -> Floats:
 
 def unpacked(rows: Floats, starts: Indices | None = None, size: int | None = None) -> Floats:
     """A band, or rows that begin at `starts`, as a dense matrix."""
-    count, reach = rows.shape
-    first = np.arange(count) if starts is None else starts
-    dense = np.zeros((count, (size or count) + reach))
-    dense[np.arange(count)[:, None], first[:, None] + np.arange(reach)] = rows
-    return dense[:, :-reach]
+    first = np.arange(len(rows), dtype=np.int32) if starts is None else starts
+    dense = np.zeros((len(rows), size or len(rows)))
+    unpack_rows(first, rows.ravel(), dense.shape[1], dense.ravel())
+    return dense
 
 
 def packed(upper: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What a single piece allows that a spline does not: values in O(degree), and a split."""
+"""What a single piece allows that a spline does not: values, and a degree more, in O(degree)."""
 
 from fastbspline.kernels.primitives import load, multiply_add, read, scratch, spread, store, write
 from fastbspline.runtime.compile import Floats, FloatsOut, kernel
@@ -42,3 +42,18 @@ def split(t: float, width: int, before: FloatsOut, after: FloatsOut) -> None:
             before[done + o] = after[o]
         for i in range(len(after) - done - width):
             write(after, i, 0, (1 - t) * read(after, i, 0) + t * read(after, i, width))
+
+
+@kernel
+def elevate(points: Floats, width: int, out: FloatsOut) -> None:
+    """Raise the degree until the points fill `out`: Q_i = (i P_(i-1) + (n - i) P_i) / n."""
+    for i in range(len(points)):
+        out[i] = points[i]
+    for end in range(len(points), len(out), max(width, 1)):
+        n = end // width
+        for o in range(width):
+            write(out, end, o, read(out, end - width, o))
+        for i in range(n - 1, 0, -1):
+            for at in range(i * width, (i + 1) * width):
+                share = i / n
+                write(out, at, 0, share * read(out, at - width, 0) + (1 - share) * read(out, at, 0))

@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Callable
 
+import numpy as np
+
 from fastbspline.kernels.primitives import (
     At,
     Lanes,
@@ -17,6 +19,7 @@ from fastbspline.kernels.primitives import (
 )
 from fastbspline.kernels.quads import four_from, times
 from fastbspline.kernels.refinement import last_at_most
+from fastbspline.kernels.search import wrap
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 _LANES = 8
@@ -84,7 +87,7 @@ def _piece_integral(t: Floats, span: At, k: int, a: Lanes, b: Lanes, d: Lanes) -
 
 
 @inlined
-def _end_spans(t: Floats, k: int) -> tuple[int, int]:
+def end_spans(t: Floats, k: int) -> tuple[int, int]:
     """The first and the last span of the domain that are not empty."""
     last = len(t) - k - 2
     while t[last] == t[-k - 1]:
@@ -93,44 +96,101 @@ def _end_spans(t: Floats, k: int) -> tuple[int, int]:
 
 
 @inlined
-def _whole_terms(t: Floats, c: Floats, k: int, start: int, stop: int) -> float:
-    """The sum of the integrals of c[j] B_j, for j from `start` to before `stop`."""
+def _ascending(a: float, b: float) -> tuple[float, float, float]:
+    """Two limits in order, and the sign that this gives their integral."""
+    return if_less(b, a, b, a), if_less(b, a, a, b), if_less(b, a, -1.0, 1.0)
+
+
+@inlined
+def period_part(
+    periodic: bool, part: int, a: float, b: float, lo: float, hi: float
+) -> tuple[float, float, float]:
+    """One of the three parts of the way from a to b >= a, as limits and how often it counts.
+
+    They are the rest of a's period, the start of b's, and the whole periods between. If not
+    `periodic`, part 0 is all of it.
+    """
+    if not periodic:
+        return a, b, 1.0
+    start, stop = wrap(a, lo, hi), wrap(b, lo, hi)
+    turns = np.rint((b - stop) / (hi - lo)) - np.rint((a - start) / (hi - lo))
+    if part == 0:
+        return start, hi if turns > 0 else stop, 1.0
+    return (lo, stop, min(turns, 1.0)) if part == 1 else (lo, hi, max(turns - 1, 0.0))
+
+
+@inlined
+def _whole_terms(t: Floats, c: Floats, k: int, width: int, start: int, stop: int) -> float:
+    """The sum of the integrals of c[j * width] B_j, for j from `start` to before `stop`."""
+    rows = times((0, 1, 2, 3), width) + times((4, 5, 6, 7), width)
     so_far = lost = spread(0.0, read(t, (0, 0, 0, 0, 0, 0, 0, 0), 0))
     while start + _LANES <= stop:
         support = load(t, start + k + 1, _LANES) - load(t, start, _LANES)
-        so_far, lost = _add_exactly(so_far, lost, support * load(c, start, _LANES))
+        terms = load(c, start, _LANES) if width == 1 else read(c, rows, start * width)
+        so_far, lost = _add_exactly(so_far, lost, support * terms)
         start += _LANES
     area = total(so_far) + total(lost)
     for j in range(start, stop):
-        area += (read(t, j, k + 1) - read(t, j, 0)) * read(c, j, 0)
+        area += (read(t, j, k + 1) - read(t, j, 0)) * read(c, j * width, 0)
     return area / (k + 1)
 
 
-@functools.cache
-def single_integrator(degree: int) -> Callable[[Floats, Floats, int, float, float], float]:
-    """The kernel for one integral of a scalar spline, with a <= b. It needs no table of sums.
+@inlined
+def _one_integral(
+    t: Floats, c: Floats, k: int, width: int, a: float, b: float, d: FloatsOut
+) -> float:
+    """B-splines that lie between the pieces of a and b count whole, and the rest piece by piece."""
+    first, last = end_spans(t, k)
+    span = i = last_at_most(t, first, last, a)
+    j = last_at_most(t, i, last, b)
+    area = _whole_terms(t, c, k, width, i + 1, j - k)
+    while span <= j:
+        if t[span] < t[span + 1]:
+            for r in range(k + 1):
+                d[r] = 0.0 if i < span - k + r < j - k else c[(span - k + r) * width]
+            start, stop = a if span == i else t[span], b if span == j else t[span + 1]
+            area += _piece_integral(t, span, k, start, stop, d)
+        span = span + 1 if span < i + k else max(span + 1, j - k)
+    return area
 
-    B-splines that lie between the pieces of a and b count whole, and the rest piece by piece.
+
+@functools.cache
+def single_integrator(degree: int) -> Callable[..., float]:
+    """The kernel for one integral of each output, which needs no table of sums.
+
+    It returns the last, so that a scalar spline can leave `out` empty.
     """
 
     @kernel
-    def integrate_one(t: Floats, c: Floats, any_k: int, a: float, b: float) -> float:
+    def integrate_one(
+        t: Floats, c: Floats, any_k: int, periodic: bool, given: float, other: float, out: FloatsOut
+    ) -> float:
         k = constant_or(degree, any_k)
-        d = scratch(2 * k + 2, 0.0)
-        first, last = _end_spans(t, k)
-        span = i = last_at_most(t, first, last, a)
-        j = last_at_most(t, i, last, b)
-        area = _whole_terms(t, c, k, i + 1, j - k)
-        while span <= j:
-            if t[span] < t[span + 1]:
-                for r in range(k + 1):
-                    d[r] = 0.0 if i < span - k + r < j - k else c[span - k + r]
-                start, stop = a if span == i else t[span], b if span == j else t[span + 1]
-                area += _piece_integral(t, span, k, start, stop, d)
-            span = span + 1 if span < i + k else max(span + 1, j - k)
+        d, lo, hi = scratch(2 * k + 2, 0.0), t[k], t[-k - 1]
+        a, b, sign = _ascending(given, other)
+        width, area = len(c) // (len(t) - k - 1), 0.0
+        for o in range(width):
+            area = 0.0
+            for part in range(3 if periodic else 1):
+                start, stop, count = period_part(periodic, part, a, b, lo, hi)
+                if count:
+                    area += sign * count * _one_integral(t, c[o:], k, width, start, stop, d)
+            if len(out):
+                out[o] = area
         return area
 
     return integrate_one
+
+
+@kernel
+def cut_periods(lo: float, hi: float, limits: Floats, parts: FloatsOut, counts: FloatsOut) -> None:
+    """For each pair of limits, the three `period_part`s. Counts are negative if it descends."""
+    for p in range(len(limits) // 2):
+        a, b, sign = _ascending(limits[2 * p], limits[2 * p + 1])
+        for part in range(3):
+            at = 3 * p + part
+            parts[2 * at], parts[2 * at + 1], count = period_part(True, part, a, b, lo, hi)
+            counts[at] = sign * count
 
 
 @functools.cache
@@ -171,10 +231,9 @@ def integrator(degree: int) -> Callable[[Floats, Floats, int, Floats, Floats, Fl
     ) -> None:
         k = constant_or(degree, any_k)
         d, ends = scratch(2 * k + 2, read(t, (0, 0), 0)), scratch(6, 0.0)
-        width, (first, last) = len(c) // (len(t) - k - 1), _end_spans(t, k)
+        width, (first, last) = len(c) // (len(t) - k - 1), end_spans(t, k)
         for p in range(len(limits) // 2):
-            given, other = read(limits, 2 * p, 0), read(limits, 2 * p, 1)
-            a, b = if_less(other, given, other, given), if_less(other, given, given, other)
+            a, b, sign = _ascending(read(limits, 2 * p, 0), read(limits, 2 * p, 1))
             i = last_at_most(t, first, last, a)
             j = max(last_at_most(t, first, last, b), i)
             # One lane runs from a to the end of its piece, the other from the start of b's.
@@ -188,7 +247,6 @@ def integrator(degree: int) -> Callable[[Floats, Floats, int, Floats, Floats, Fl
                 after, until = 2 * ((min(i + 1, j) - k) * width + o), 2 * ((j - k) * width + o)
                 between = read(sums, until, 0) - read(sums, after, 0)
                 between += read(sums, until, 1) - read(sums, after, 1)
-                area = ends[4] + between + ends[5]
-                write(out, p * width, o, if_less(other, given, -area, area))
+                write(out, p * width, o, sign * (ends[4] + between + ends[5]))
 
     return integrate

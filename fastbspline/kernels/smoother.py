@@ -7,6 +7,8 @@ rather than computed, so the matrix is updated without a subtraction or a divisi
 near-ties and any lam cost no digits. The filter from the right sees x mirrored.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from fastbspline.kernels.primitives import Lanes, if_less, load, multiply_add, scratch, store
@@ -14,13 +16,15 @@ from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, 
 
 type State = Any  # (A, B, C, E, u, v, P, S)
 
-#: How many values of lam a pass takes.
-LANES = 8
-#: Only the first state of each block of this many is kept. The rest are found again in the cache.
-BLOCK = 48
+#: The filters hold their digits for lam within these, on sites that span 1 with weights near 1.
+LEAST_LAM, MOST_LAM = 1e-100, 1e100
+#: How many values of lam a pass takes. Few are faster, since a state then fits in registers.
+LANES, FEW_LANES = 8, 2
+# Only the first state of each block of this many is kept. The rest are found again in the cache.
+_BLOCK = 48
 #: The determinant is a product, from which this factor is taken whenever it can be.
 CARRY = 1e150
-_STATE = 8 * LANES
+_ENTRIES = 8
 
 
 @inlined
@@ -67,50 +71,56 @@ def _combine(left: State, right: State) -> State:
 
 
 @inlined
-def _keep(states: FloatsOut, index: int, state: State) -> None:
-    at = index * _STATE
+def _keep(states: FloatsOut, index: int, state: State, lanes: int) -> None:
+    at = index * _ENTRIES * lanes
     A, B, C, E, u, v, P, S = state
     store(states, at, A)
-    store(states, at + LANES, B)
-    store(states, at + 2 * LANES, C)
-    store(states, at + 3 * LANES, E)
-    store(states, at + 4 * LANES, u)
-    store(states, at + 5 * LANES, v)
-    store(states, at + 6 * LANES, P)
-    store(states, at + 7 * LANES, S)
+    store(states, at + lanes, B)
+    store(states, at + 2 * lanes, C)
+    store(states, at + 3 * lanes, E)
+    store(states, at + 4 * lanes, u)
+    store(states, at + 5 * lanes, v)
+    store(states, at + 6 * lanes, P)
+    store(states, at + 7 * lanes, S)
 
 
 @inlined
-def _recall(states: Floats, index: int) -> State:
-    at = index * _STATE
+def _recall(states: Floats, index: int, lanes: int) -> State:
+    at = index * _ENTRIES * lanes
     return (
-        load(states, at, LANES),
-        load(states, at + LANES, LANES),
-        load(states, at + 2 * LANES, LANES),
-        load(states, at + 3 * LANES, LANES),
-        load(states, at + 4 * LANES, LANES),
-        load(states, at + 5 * LANES, LANES),
-        load(states, at + 6 * LANES, LANES),
-        load(states, at + 7 * LANES, LANES),
+        load(states, at, lanes),
+        load(states, at + lanes, lanes),
+        load(states, at + 2 * lanes, lanes),
+        load(states, at + 3 * lanes, lanes),
+        load(states, at + 4 * lanes, lanes),
+        load(states, at + 5 * lanes, lanes),
+        load(states, at + 6 * lanes, lanes),
+        load(states, at + 7 * lanes, lanes),
     )
 
 
-@kernel
-def filter_forward(
-    gaps: Floats, w: Floats, wy: Floats, inverse_lams: Floats, kept: FloatsOut, out: FloatsOut
+@inlined
+def _filter_forward(
+    lanes: int,
+    gaps: Floats,
+    w: Floats,
+    wy: Floats,
+    inverse_lams: Floats,
+    kept: FloatsOut,
+    out: FloatsOut,
 ) -> None:
     """Run from the left, keeping the first state of each block. gaps[i] lies before point i.
 
     `out` gets three rows: the minimum of the penalised sum of squares, and (m, e) such that
     det(W + lam K) / det(lam K) is proportional to m CARRY^e, where K is the penalty.
     """
-    inverse_lam = load(inverse_lams, 0, LANES)
+    inverse_lam = load(inverse_lams, 0, lanes)
     zero = 0.0 * inverse_lam
     state = (zero, zero, zero, zero, zero, zero, zero, zero)
     squares, product, carries = zero, zero + 1.0, zero
     for i in range(len(w)):
-        if i % BLOCK == 0:
-            _keep(kept, i // BLOCK, state)
+        if i % _BLOCK == 0:
+            _keep(kept, i // _BLOCK, state, lanes)
         E, P = state[3], state[6]
         state = _observe(state, w[i], wy[i])
         surprise = wy[i] * E - w[i] * P
@@ -120,21 +130,24 @@ def filter_forward(
         carries += if_less(CARRY, product, 1.0, 0.0)
         product *= if_less(CARRY, product, 1 / CARRY, 1.0)
     store(out, 0, squares)
-    store(out, LANES, product * state[3])
-    store(out, 2 * LANES, carries)
+    store(out, lanes, product * state[3])
+    store(out, 2 * lanes, carries)
 
 
 @inlined
-def _report(state: State, lanes: FloatsOut, posterior: FloatsOut, n: int, i: int) -> None:
-    _keep(lanes, 0, state)
-    inverse = 1 / lanes[3 * LANES]
+def _report(
+    lanes: int, state: State, entries: FloatsOut, posterior: FloatsOut, n: int, i: int
+) -> None:
+    _keep(entries, 0, state, lanes)
+    inverse = 1 / entries[3 * lanes]
     for row, entry in enumerate((6, 7, 2, 1, 0)):  # P, S, C, B, A
         if row * n < len(posterior):
-            posterior[row * n + i] = lanes[entry * LANES] * inverse
+            posterior[row * n + i] = entries[entry * lanes] * inverse
 
 
-@kernel
-def filter_backward(
+@inlined
+def _filter_backward(
+    lanes: int,
     gaps: Floats,
     w: Floats,
     wy: Floats,
@@ -149,17 +162,17 @@ def filter_backward(
     complements. `posterior` gets, for the first lam, as many as it has room for of the rows
     f, f', var f, cov(f, f') and var f'.
     """
-    block, lanes = scratch(BLOCK * _STATE, 0.0), scratch(_STATE, 0.0)
-    inverse_lam, n = load(inverse_lams, 0, LANES), len(w)
+    block, entries = scratch(_BLOCK * _ENTRIES * lanes, 0.0), scratch(_ENTRIES * lanes, 0.0)
+    inverse_lam, n = load(inverse_lams, 0, lanes), len(w)
     squares = spent = spare = zero = 0.0 * inverse_lam
     right = (zero, zero, zero, zero, zero, zero, zero, zero)
-    for start in range((n - 1) // BLOCK * BLOCK, -1, -BLOCK):
-        stop, left = min(start + BLOCK, n), _recall(kept, start // BLOCK)
+    for start in range((n - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
+        stop, left = min(start + _BLOCK, n), _recall(kept, start // _BLOCK, lanes)
         for i in range(start, stop):
-            _keep(block, i - start, left)
+            _keep(block, i - start, left, lanes)
             left = _advance(_observe(left, w[i], wy[i]), gaps[i + 1], inverse_lam)[0]
         for i in range(stop - 1, start - 1, -1):
-            others = _combine(_recall(block, i - start), right)
+            others = _combine(_recall(block, i - start, lanes), right)
             whole = _observe(others, w[i], wy[i])
             inverse = 1.0 / whole[3]
             weighted_residual = (wy[i] * others[3] - w[i] * others[6]) * inverse
@@ -167,11 +180,64 @@ def filter_backward(
             spent = multiply_add(w[i] * others[2], inverse, spent)
             spare = multiply_add(others[3], inverse, spare)
             if len(posterior):
-                _report(whole, lanes, posterior, n, i)
+                _report(lanes, whole, entries, posterior, n, i)
             right = _advance(_observe(right, w[i], wy[i]), gaps[i], inverse_lam)[0]
     store(out, 0, squares)
-    store(out, LANES, spent)
-    store(out, 2 * LANES, spare)
+    store(out, lanes, spent)
+    store(out, 2 * lanes, spare)
+
+
+@functools.cache
+def sweeper(lanes: int) -> Callable[..., None]:
+    """The kernel for the three results of the last filter run, for each lam, `lanes` at a time."""
+
+    @kernel
+    def sweep(
+        gaps: Floats,
+        w: Floats,
+        wy: Floats,
+        lams: Floats,
+        both_ways: bool,
+        kept: FloatsOut,
+        out: FloatsOut,
+        posterior: FloatsOut,
+    ) -> None:
+        inverses, results = scratch(lanes, 0.0), scratch(3 * lanes, 0.0)
+        for start in range(0, len(lams), lanes):
+            count = min(lanes, len(lams) - start)
+            for lane in range(lanes):
+                lam = lams[start + min(lane, count - 1)]
+                inverses[lane] = 1 / min(max(lam, LEAST_LAM), MOST_LAM)
+            _filter_forward(lanes, gaps, w, wy, inverses, kept, results)
+            if both_ways:
+                _filter_backward(lanes, gaps, w, wy, inverses, kept, results, posterior)
+            for i in range(3 * count):
+                out[3 * start + i] = results[i % 3 * lanes + i // 3]
+
+    return sweep
+
+
+def kept_length(sites: int, lanes: int) -> int:
+    """The floats that a sweep needs in `kept`."""
+    return _ENTRIES * lanes * (sites // _BLOCK + 1)
+
+
+@kernel
+def remove_line(offsets: Floats, w: Floats, wy: FloatsOut) -> tuple[float, float]:
+    """Take y's weighted line from wy, and return its level and slope. The offsets have mean 0."""
+    weight = level = spread = slope = 0.0
+    for i in range(len(w)):
+        weight += w[i]
+        level += wy[i]
+    level /= weight
+    for i in range(len(w)):
+        wy[i] -= level * w[i]
+        slope += wy[i] * offsets[i]
+        spread += w[i] * offsets[i] * offsets[i]
+    slope /= spread
+    for i in range(len(w)):
+        wy[i] -= slope * (w[i] * offsets[i])
+    return level, slope
 
 
 @kernel

@@ -26,6 +26,7 @@ from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.curves import arc_length
 from fastbspline.splines.knots import MAX_DEGREE, Knots, as_degree
 from fastbspline.splines.output import check_out, new_result
+from fastbspline.splines.refinement import room_for
 
 # Up to this degree, binomials and powers are far from the limits of a float.
 _MOST_SUMMED = 500
@@ -112,12 +113,11 @@ class Bezier:
     def elevate_degree(self, by: int = 1) -> Self:
         """The same curve with `by` more control points."""
         # On two distinct knots a step is O(degree), where a spline's general way is its cube.
-        points = self.points
-        for degree in range(len(points), as_degree(self.degree + as_integer(by, "by")) + 1):
-            shares = (np.arange(1, degree) / degree).reshape(-1, *[1] * (points.ndim - 1))
-            between = shares * points[:-1] + (1 - shares) * points[1:]
-            points = np.concatenate([points[:1], between, points[-1:]])
-        return self._with_points(points)
+        points = self._spline._c
+        degree = as_degree(len(points) - 1 + as_integer(by, "by"))
+        raised, given = room_for(degree + 1, points), flat(points)
+        unchecked(loops.elevate)(given, len(given) // len(points), flat(raised))
+        return self._with_points(raised)
 
     def length(self, a: ArrayLike = 0.0, b: ArrayLike = 1.0) -> Any:
         """The arc length from parameter a to b, which broadcast."""

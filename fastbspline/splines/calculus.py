@@ -98,8 +98,8 @@ class Calculus:
         array([ 7.5, 15.5])
         """
         knots, c = self._knots, self._c
-        plain = isinstance(a, _REAL) and isinstance(b, _REAL) and c.ndim == 1 and c.dtype is FLOAT
-        if plain and (area := single_integral(knots, c, a, b)) is not None:  # type: ignore[arg-type]
+        single = isinstance(a, _REAL) and isinstance(b, _REAL)
+        if single and (area := single_integral(knots, c, a, b)) is not None:  # type: ignore[arg-type]
             return area
         if (integrals := getattr(self, "_integrals", None)) is None:
             self._integrals = integrals = Integrals(knots, c)
@@ -228,6 +228,8 @@ class Calculus:
 
 def paired_limits(a: ArrayLike, b: ArrayLike) -> Floats:
     """a and b, broadcast and side by side along a last axis."""
+    if isinstance(a, float) and isinstance(b, float):
+        return np.array((a, b))
     a, b = as_numbers(a, "a"), as_numbers(b, "b")
     try:
         limits = np.empty((*np.broadcast(a, b).shape, 2))

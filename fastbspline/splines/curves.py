@@ -1,15 +1,19 @@
 """Lengths along curves: of the polygon through points, and of a spline."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+from fastbspline.kernels.lengths import NODES, measure
+from fastbspline.kernels.scan import LARGEST, first_outside
+from fastbspline.runtime.compile import Floats, unchecked
+from fastbspline.splines.arrays import Numbers, as_numbers, flat, require_finite
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.calculus import paired_limits
-from fastbspline.splines.quadrature import adapt
+from fastbspline.splines.knots import RULES
+from fastbspline.splines.quadrature import rule_at_roots
 
 
 def chord_length(points: ArrayLike) -> Floats:
@@ -48,26 +52,28 @@ def arc_length(curve: BSpline, a: ArrayLike | None = None, b: ArrayLike | None =
     """
     if not isinstance(curve, BSpline):
         raise TypeError(f"curve must be a BSpline, but is a {type(curve).__name__}.")
-    limits = paired_limits(curve.domain[0] if a is None else a, curve.domain[1] if b is None else b)
-    require_finite(limits[..., 0].copy(), "a")
-    require_finite(limits[..., 1].copy(), "b")
-    stops = np.unique(limits)
-    if curve.extrapolate in ("raise", "nan"):
-        curve._knots.refuse_outside(stops, "a limit")
-    distances = np.zeros(len(stops))
-    if len(stops) > 1:
-        # Differences of the coefficients keep a far origin's rounding out of the speed.
-        velocity = curve.derivative()
+    knots, c = curve._knots, curve._c
+    limits = paired_limits(knots.lo if a is None else a, knots.hi if b is None else b)
+    stops = limits.ravel()
+    if unchecked(first_outside)(stops, -LARGEST, LARGEST, False) >= 0:
+        require_finite(limits[..., 0].copy(), "a")
+        require_finite(limits[..., 1].copy(), "b")
+    if knots.rule in ("raise", "nan"):
+        knots.refuse_outside(stops, "a limit")
+    if len(stops):
+        spline = knots.padded, flat(knots.pad(c)), knots.k, RULES[knots.rule]
+        work = np.empty(knots.k * (c.nbytes // (8 * len(c)) + 1))
+        if not unchecked(measure)(*spline, _quadrature(), stops, stops.argsort(), work) < np.inf:
+            raise ValueError("the length overflows. Rescale the curve, or narrow the limits.")
+    return limits[..., 1] - limits[..., 0] if limits.ndim > 1 else stops.item(1) - stops.item(0)
 
-        def speed(t: Floats) -> Floats:
-            return _norms(velocity._rows(t[:, 0], 0))[:, None]
 
-        rule = adapt(speed, stops[None, [0, -1]], [np.append(stops, curve.t)])
-        lengths = (rule.weights * speed(rule.points)[:, 0]).reshape(len(rule.cells), -1).sum(axis=1)
-        distances[1:] = np.add.reduceat(lengths, rule.cells[:, 0, 0].searchsorted(stops[:-1]))
-    ends = distances.cumsum()[stops.searchsorted(limits)]
-    length = ends[..., 1] - ends[..., 0]
-    return length if length.ndim else length.item()
+@functools.cache
+def _quadrature() -> Floats:
+    """Gauss's rule, checked by Lobatto's, whose nodes at the ends leave a cusp nowhere to hide."""
+    gauss, weights = np.polynomial.legendre.leggauss(NODES // 2)
+    lobatto, others = rule_at_roots(NODES // 2 - 1, -1, 0, 1)
+    return np.r_[gauss + 1, lobatto + 1, weights, 0 * others, weights, -others] / 2
 
 
 def _norms(vectors: Numbers) -> Floats:

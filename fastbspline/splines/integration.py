@@ -5,11 +5,13 @@ Coefficients run along their first axis here. None of these functions changes it
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from fastbspline.kernels.calculus import (
     accumulate,
+    cut_periods,
     difference,
     integrator,
     piece_summer,
@@ -17,7 +19,6 @@ from fastbspline.kernels.calculus import (
 )
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.kernels.scan import LARGEST, first_outside
-from fastbspline.kernels.search import wrap_points
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import FLOAT, Numbers, flat
@@ -27,6 +28,7 @@ from fastbspline.splines.refinement import Parts, clamp, require_moderate
 
 # What is left of a sum that should vanish, as a share of the sum of its terms' magnitudes.
 _ROUNDING = 64 * float(np.finfo(float).eps)
+_EVERYWHERE, _NO_ROOM = (-LARGEST, LARGEST), np.empty(0)
 _LOWER_RULE: dict[Rule, Rule] = {"linear": "constant", "constant": "zero"}
 _HIGHER_RULE = {lower: higher for higher, lower in _LOWER_RULE.items()}
 
@@ -41,7 +43,7 @@ def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
     t, c, k = knots.padded, knots.pad(c), knots.k - nu
     for degree in range(knots.k, k, -1):
         lower = np.empty((len(c) - 1, *c.shape[1:]), c.dtype)
-        difference(t, flat(c), degree, flat(lower))
+        unchecked(difference)(t, flat(c), degree, flat(lower))
         t, c = t[1:-1], lower
     require_moderate(c, "the derivative")
     if knots.rule == "zero":
@@ -79,22 +81,25 @@ def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:
 
 def _reach(knots: Knots) -> tuple[float, float]:
     """The interval on which the spline is just its pieces, the end ones continued."""
-    return (-LARGEST, LARGEST) if knots.rule == "polynomial" else (knots.lo, knots.hi)
+    return _EVERYWHERE if knots.rule == "polynomial" else (knots.lo, knots.hi)
 
 
 @functools.cache
 def _single_loop(k: int) -> Callable[..., float]:
-    loop: Callable[..., float] = unchecked(single_integrator(constant_degree(k)))
-    return loop
+    return unchecked(single_integrator(constant_degree(k)))
 
 
-def single_integral(knots: Knots, c: Floats, a: float, b: float) -> float | None:
-    """One integral of a real scalar spline, or None if it needs the extrapolation rule."""
-    lo, hi = _reach(knots)
+def single_integral(knots: Knots, c: Numbers, a: float, b: float) -> Any:
+    """One integral, in the shape of a value, or None if it takes in more than pieces."""
+    k, periodic = knots.k, knots.rule == "periodic"
+    lo, hi = _EVERYWHERE if periodic else _reach(knots)
     if not (lo <= a <= hi and lo <= b <= hi):
         return None
-    loop, t, c = _single_loop(knots.k), knots.padded, knots.pad(c)
-    return loop(t, c, knots.k, a, b) if a <= b else -loop(t, c, knots.k, b, a)
+    if c.ndim == 1 and c.dtype is FLOAT:
+        return _single_loop(k)(knots.padded, knots.pad(c), k, periodic, a, b, _NO_ROOM)
+    area = np.empty(c.shape[1:], c.dtype)
+    _single_loop(k)(knots.padded, flat(knots.pad(c)), k, periodic, a, b, flat(area))
+    return area if area.ndim else area.item()
 
 
 @functools.cache
@@ -163,13 +168,8 @@ class Integrals:
         return np.where((mean == 0) | ((a == b) & ~np.isnan(mean)), 0, mean * (b - a))
 
     def _of_periods(self, limits: Floats) -> Floats:
-        """The rest of a's period, whole periods, and the start of b's, for a <= b."""
-        lo, hi = self._knots.lo, self._knots.hi
-        ordered, wrapped = np.sort(limits, axis=1), np.empty_like(limits)
-        wrap_points(lo, hi, flat(ordered), flat(wrapped))
-        turns = np.diff(np.rint((ordered - wrapped) / (hi - lo)), axis=1)
-        (a, b), apart = wrapped.T, turns[:, 0] > 0
-        areas = self._of_pieces(np.column_stack([a, np.where(apart, hi, b)]))
-        areas += self._of_pieces(np.column_stack([np.where(apart, lo, b), b]))
-        areas += np.maximum(turns - 1, 0) * self._of_pieces(np.array([[lo, hi]]))
-        return np.where(limits[:, :1] > limits[:, 1:], -areas, areas)
+        parts, counts = np.empty((3 * len(limits), 2)), np.empty((len(limits), 3))
+        cut_periods(self._knots.lo, self._knots.hi, flat(limits), flat(parts), flat(counts))
+        areas = self._of_pieces(parts).reshape(len(limits), 3, self._width)
+        sums: Floats = np.einsum("ij,ijo->io", counts, areas)
+        return sums

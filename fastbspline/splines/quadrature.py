@@ -206,6 +206,13 @@ def _place(box: Floats, cells: Floats, checked_axis: int = -1) -> tuple[Floats, 
     return points, weights
 
 
+def rule_at_roots(n: int, *factors: float) -> tuple[Floats, Floats]:
+    """Nodes and weights on (-1, 1), at the roots of a combination of P_(n-1), P_n and P_(n+1)."""
+    legendre = np.polynomial.legendre
+    nodes = legendre.legroots(np.r_[np.zeros(n - 1), factors]).real
+    return nodes, np.linalg.solve(legendre.legvander(nodes, n).T, 2 * np.eye(n + 1)[0])
+
+
 @functools.cache
 def _unit_rules(n: int, checking: bool) -> tuple[Floats, Floats]:
     """Nodes and weights on (0, 1) for an inner cell, the first cell and the last.
@@ -213,15 +220,9 @@ def _unit_rules(n: int, checking: bool) -> tuple[Floats, Floats]:
     At an end of the interval x = u^2, which makes sqrt(x) and 1 / sqrt(x) smooth in u. The check
     there is Radau's rule, which has no node at that end.
     """
-    legendre = np.polynomial.legendre
-
-    def at_roots(*highest: float) -> tuple[Floats, Floats]:
-        nodes = legendre.legroots(np.r_[np.zeros(n - 1), highest]).real
-        return nodes, np.linalg.solve(legendre.legvander(nodes, n).T, 2 * np.eye(n + 1)[0])
-
-    gauss = legendre.leggauss(n)
+    gauss = np.polynomial.legendre.leggauss(n)
     (inner, masses), (outer, end_masses) = (
-        (at_roots(-1, 0, 1), at_roots(0, -1, 1)) if checking else (gauss, gauss)
+        (rule_at_roots(n, -1, 0, 1), rule_at_roots(n, 0, -1, 1)) if checking else (gauss, gauss)
     )
     # The slight shift keeps the middle node off a round number, such as 0 in sin(x) / x.
     inner = np.clip((inner + 1) / 2 + checking * 2.0**-50, 2.0**-52, 1 - 2.0**-52)

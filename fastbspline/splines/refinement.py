@@ -20,7 +20,7 @@ _MOST_STEPS = 1e10
 
 def require_moderate(c: Numbers, result: str) -> Numbers:
     """c, unless it has overflowed."""
-    if first_outside(flat(c), -LARGEST, LARGEST, False) >= 0:
+    if unchecked(first_outside)(flat(c), -LARGEST, LARGEST, False) >= 0:
         raise ValueError(f"the coefficients of {result} overflow. Rescale x or the values.")
     return c
 
@@ -33,7 +33,8 @@ def _require_feasible(steps: float, p: int, q: int) -> None:
         )
 
 
-def _room_for(count: int, like: Numbers) -> Numbers:
+def room_for(count: int, like: Numbers) -> Numbers:
+    """An unset array of `count` coefficients like those given."""
     require_memory(count * (like.size // len(like)), "the result", "Use fewer knots or outputs.")
     return np.empty((count, *like.shape[1:]), like.dtype)
 
@@ -52,7 +53,7 @@ def _rewritten(
     knots: Knots, c: Numbers, tau: Floats, k: int, out: Numbers | None = None
 ) -> Numbers:
     _require_feasible((knots.k + 1) ** 2 * (k - knots.k + 1) * k / 2, knots.k, k)
-    out = _room_for(len(tau) - k - 1, c) if out is None else out
+    out = room_for(len(tau) - k - 1, c) if out is None else out
     work = np.empty(2 * (k - knots.k + 1) * (knots.k + 1))
     loops.rewrite(knots.t, flat(c), knots.k, tau, k, work, flat(out))
     return out
@@ -74,7 +75,7 @@ def clamp(knots: Knots, c: Numbers) -> tuple[Floats, Numbers]:
 
 def insert(knots: Knots, c: Numbers, new: Floats) -> Parts:
     """With more knots, which are ascending, in the domain and at least one."""
-    tau, out = np.empty(len(knots.t) + len(new)), _room_for(len(c) + len(new), c)
+    tau, out = np.empty(len(knots.t) + len(new)), room_for(len(c) + len(new), c)
     unchecked(loops.insert)(knots.t, flat(c), knots.k, new, tau, flat(out))
     return Knots(tau, knots.k, knots.rule), out
 
@@ -91,7 +92,7 @@ def bezier_points(knots: Knots, c: Numbers) -> tuple[Floats, Numbers]:
     t, k = knots.padded, knots.k
     inside = t[k : len(t) - k]
     breaks = np.concatenate([inside[:1], inside[1:][inside[1:] > inside[:-1]]])
-    points = _room_for((len(breaks) - 1) * (k + 1), c)
+    points = room_for((len(breaks) - 1) * (k + 1), c)
     loops.bezier_pieces(t, flat(knots.pad(c)), k, np.empty(k + 1), flat(points))
     return breaks, points.reshape(len(breaks) - 1, k + 1, *c.shape[1:])
 
@@ -120,7 +121,7 @@ def multiply(first: Knots, c: Numbers, second: Knots, d: Numbers) -> Parts:
         shape += (4,)
     c, d = (np.ascontiguousarray(np.broadcast_to(v, (len(v), *shape))) for v in (c, d))
     room = 2 * (first.k + 1) * (second.k + 1) ** 2
-    out = _room_for(len(tau) - k - 1, c)
+    out = room_for(len(tau) - k - 1, c)
     loops.multiply(
         first.padded,
         flat(c),

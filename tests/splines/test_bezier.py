@@ -1,5 +1,6 @@
 """Bezier curves and lengths, against the Bernstein sum and lengths in closed form."""
 
+import itertools
 import math
 import pickle
 
@@ -9,6 +10,7 @@ import scipy.interpolate as si
 from cases import assert_close, seeds
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.integrate import quad
 
 import fastbspline as fb
 
@@ -118,3 +120,37 @@ def test_chord_length():
 def test_bad_input(act, message):
     with pytest.raises(ValueError, match=message):
         act()
+
+
+@pytest.mark.parametrize("rule", ["polynomial", "linear", "constant", "periodic", "zero"])
+@pytest.mark.parametrize("k", [1, 2, 5])
+def test_lengths_obey_the_rule(rule, k, rng):
+    t = np.sort(np.r_[rng.random(2 * k + 4), 0.5, 0.5])
+    curve = fb.BSpline(t, rng.normal(size=(len(t) - k - 1, 2)), k, rule)
+    lo, hi = curve.domain
+    stops = lo + (hi - lo) * np.array([-1.5, -1.2, 0.3, 0.3, 0.6, 1.1, 3.7])
+    shifts = (hi - lo) * np.arange(-2, 4)[:, None]
+    edges = np.unique(np.r_[stops, (t + shifts).ravel().clip(stops[0], stops[-1])])
+    parts = [
+        quad(lambda x: np.hypot(*curve(x, 1)), a, b, epsabs=0, epsrel=1e-11, full_output=1)[0]
+        for a, b in itertools.pairwise(edges)
+    ]
+    expected = np.r_[0, np.cumsum(parts)][edges.searchsorted(stops)]
+    np.testing.assert_allclose(fb.arc_length(curve, stops[0], stops), expected, rtol=1e-9)
+    assert fb.arc_length(curve, stops[-1], stops[0]) == pytest.approx(-expected[-1], rel=1e-9)
+
+
+@given(seeds, st.integers(1, 40))
+def test_the_length_of_a_scalar_curve_is_its_variation(rng, n):
+    curve = fb.Bezier(rng.normal(size=n + 1))
+    turns = np.r_[0, curve.to_bspline().derivative().roots(), 1]
+    assert curve.length() == pytest.approx(np.abs(np.diff(curve(turns))).sum(), rel=1e-11)
+
+
+def test_extreme_lengths():
+    power = fb.Bezier(np.eye(31)[-1])
+    assert power.length(0, 3) == pytest.approx(3.0**30, rel=1e-13)
+    assert power.length(0, 1e-3) == pytest.approx(1e-90, rel=1e-12, abs=0)
+    assert power.length([], 1).shape == (0,)
+    with pytest.raises(ValueError, match="overflows"):
+        power.length(0, 1e20)
