@@ -117,7 +117,7 @@ def _adapted(hodograph: Floats, k: int, quadrature: Floats, start: float, reach:
 def _length(
     t: Floats, c: Floats, k: int, rule: int, quadrature: Floats, a: float, b: float, work: FloatsOut
 ) -> float:
-    """From a to b >= a. Outside the domain, a rule that is not linear or polynomial stands still."""
+    """From a to b >= a. Outside the domain, only the linear and polynomial rules move on."""
     never_inline()
     (first, last), length = end_spans(t, k), 0.0
     start = last_at_most(t, first, last, a)
