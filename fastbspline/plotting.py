@@ -59,6 +59,31 @@ def draw_functions(basis: Any, ax: Axes = None) -> Axes:
     return ax
 
 
+def draw_with_polygon(t: Floats, curve: Floats, places: Floats, polygon: Floats, ax: Axes) -> Axes:
+    """A curve at t, and its control points, which act at `places`. Both have a row a coordinate."""
+    lines: list[Any] = [(curve, polygon)]
+    if not (in_space := len(curve) in (2, 3)):
+        lines = [((t, y), (places, corners)) for y, corners in zip(curve, polygon, strict=True)]
+    ax = _axes_for(len(curve) == 3, ax)
+    for path, corners in lines:
+        (drawn,) = ax.plot(*path, zorder=3)
+        ax.plot(*corners, "o--", color=drawn.get_color(), alpha=0.5, linewidth=1, markersize=4)
+    if in_space:
+        ax.set_aspect("equal")
+    return ax
+
+
+def _axes_for(three_dimensions: bool, given: Axes) -> Axes:
+    (ax,) = panels(1, given)
+    if not three_dimensions or ax.name == "3d":
+        return ax
+    if given is not None:
+        raise ValueError('a curve in space needs axes that were made with projection="3d".')
+    figure = ax.figure
+    ax.remove()
+    return figure.add_subplot(projection="3d")
+
+
 def draw_data(ax: Axes, x: Floats, y: Floats) -> None:
     """Points, thinned evenly if there are very many."""
     step = len(x) // _MOST_POINTS + 1

@@ -5,6 +5,7 @@ import pytest
 from cases import assert_close
 from dense_fits import design
 from matplotlib.figure import Figure
+from scipy.interpolate import BSpline
 
 import fastbspline as fb
 from fastbspline import bases
@@ -73,6 +74,19 @@ def test_surfaces(rng, ax):
 def test_a_basis_draws_each_function(basis, ax):
     lines = basis.plot(ax).lines
     assert_close([line.get_ydata() for line in lines], design(basis, lines[0].get_xdata()).T)
+
+
+@pytest.mark.parametrize("rule", ["raise", "zero"])
+def test_a_spline_draws_its_control_polygon(rule, rng):
+    t, c, (graph, plane) = [0, 0, 0, 1, 4, 4, 4], rng.normal(size=(2, 4)), Figure().subplots(2)
+    curve, polygon = fb.BSpline(t, c[0], 2, rule).plot(graph).lines
+    x = curve.get_xdata()
+    assert (x[0], x[-1]) == (0, 4)
+    assert_close(curve.get_ydata(), BSpline(t, c[0], 2)(x))
+    assert_close(polygon.get_data(), [[0, 0.5, 2.5, 4], c[0]])
+    curve, polygon = fb.BSpline(t, c, 2, rule, axis=1).plot(plane).lines
+    assert_close(curve.get_data(), BSpline(t, c, 2, axis=1)(x))
+    assert_close(polygon.get_data(), c)
 
 
 def test_without_axes_a_figure_is_made(rows, monkeypatch):

@@ -31,6 +31,7 @@ from fastbspline.splines.knots import (
     as_rule,
     require_knot_count,
 )
+from fastbspline.splines.output import csr_index_type
 
 
 class BSplineBasis(LocalBasis):
@@ -164,7 +165,7 @@ class BSplineBasis(LocalBasis):
         x = as_vector(np.atleast_1d(as_numbers(x, "x")), "x")
         search, nu = self._prepare(x, nu)
         k, order, size = self.k, self.k + 1, self.size
-        index_type = np.dtype(np.int32 if len(x) * order < 2**31 else np.int64)
+        index_type = csr_index_type(len(x) * order, size)
         write_columns = column_writer(constant_degree(k), 8 * index_type.itemsize)
         values = np.empty(len(x) * order)
         columns: NDArray[np.integer] = np.empty(len(values), index_type)

@@ -26,6 +26,7 @@ from fastbspline.splines.axes import (
 )
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.ndbspline import NdBSpline
+from fastbspline.splines.output import csr_index_type
 
 # Rows are made in chunks of about this many entries, to be used while they are in the cache.
 _ENTRIES_A_CHUNK = 2**16
@@ -106,7 +107,7 @@ class TensorBasis(LocalBasis):
             raise ValueError(f"{self.size:,} functions are too many to number. Use fewer.")
         if n == 0:
             return csr_array((0, self.size))
-        index_type = np.int32 if max(n * entries, self.size) < 2**31 else np.int64
+        index_type = csr_index_type(n * entries, self.size)
         values, columns = [], []
         for axis, basis in enumerate(self._bases):
             with naming_axis(axis):

@@ -18,6 +18,7 @@ from fastbspline.fitting.triangle import rotated
 from fastbspline.kernels.cox_de_boor import sample_pieces
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
+from fastbspline.splines.knots import greville_abscissae
 
 Kind = Literal["ridge", "difference", "derivative"]
 Order = int | Sequence[int]
@@ -203,10 +204,8 @@ def _windows(rows: Floats) -> Any:
 def greville(basis: BSplineBasis) -> Floats:
     """Where each coefficient acts, from the left end and in units of the mean knot spacing."""
     t, k, (lo, hi) = basis.t, basis.k, basis.domain
-    spaced = (t - lo) / ((hi - lo) / (len(basis._knots.padded) - 2 * k - 1))
-    if k == 0:
-        return (spaced[:-1] + spaced[1:]) / 2
-    return np.convolve(spaced[1:-1], np.ones(k), "valid") / k
+    spacing = (hi - lo) / (len(basis._knots.padded) - 2 * k - 1)
+    return greville_abscissae((t - lo) / spacing, k)
 
 
 def _differences(basis: BSplineBasis, order: int, flat_ends: bool) -> tuple[Matrix, float]:

@@ -20,6 +20,7 @@ from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import as_integer, as_numbers
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Rule, as_degree
+from fastbspline.splines.output import csr_index_type
 
 _RULES: dict[str, Rule] = {
     "error": "raise",
@@ -184,9 +185,7 @@ class SplineTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         rows, order = columns.shape[1], self._degree + 1
         step = len(columns) * order
         require_memory(2 * rows * step, "the result", "Take fewer rows at a time.")
-        index_type = np.dtype(
-            np.int32 if max(rows * step, self.n_features_out_) < 2**31 else np.int64
-        )
+        index_type = csr_index_type(rows * step, self.n_features_out_)
         indices, values = np.zeros(rows * step, index_type), np.zeros(rows * step)
         put = sparse_placer(constant_degree(self._degree), 8 * index_type.itemsize)
 

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from fastbspline.kernels import bezier as loops
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
-from fastbspline.plotting import grid, panels
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import (
@@ -25,7 +24,7 @@ from fastbspline.splines.arrays import (
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.curves import arc_length
 from fastbspline.splines.knots import MAX_DEGREE, Knots, as_degree
-from fastbspline.splines.output import check_out, new_result
+from fastbspline.splines.output import deliver, new_result
 from fastbspline.splines.refinement import room_for
 
 # Up to this degree, binomials and powers are far from the limits of a float.
@@ -93,9 +92,7 @@ class Bezier:
         values = _summed(spline._c, as_numbers(t, "t"))
         if out is None:
             return values if values.ndim else values.item()
-        check_out(out, values.shape, values.dtype)
-        out[...] = values
-        return out
+        return deliver(values, out)
 
     def derivative(self, nu: int = 1) -> Self:
         """Derivative nu, as a curve of that much lower a degree."""
@@ -128,24 +125,8 @@ class Bezier:
         return self._spline
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the curve and its control polygon, and return matplotlib's axes.
-
-        Points with two or three coordinates, or complex ones, are drawn in the plane or in space.
-        Any others are drawn against t, each coordinate as a curve.
-        """
-        t, order = grid(self.domain, self.degree), self.degree + 1
-        curve, polygon = flat(self(t)).reshape(len(t), -1).T, flat(self.points).reshape(order, -1).T
-        lines: list[Any] = [(curve, polygon)]
-        if not (in_space := len(curve) in (2, 3)):
-            places = np.linspace(0, 1, order)
-            lines = [((t, y), (places, corners)) for y, corners in zip(curve, polygon, strict=True)]
-        ax = _axes_for(len(curve) == 3, ax)
-        for path, corners in lines:
-            (drawn,) = ax.plot(*path, zorder=3)
-            ax.plot(*corners, "o--", color=drawn.get_color(), alpha=0.5, linewidth=1, markersize=4)
-        if in_space:
-            ax.set_aspect("equal")
-        return ax
+        """Draw the curve and its control polygon, as `BSpline.plot` does."""
+        return self._spline.plot(ax)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.points,)
@@ -219,14 +200,3 @@ def _summed(points: Numbers, t: Floats) -> Numbers:
 
     run_sliced(fill, len(x), 0.1 * len(points) * (2 + width))
     return values
-
-
-def _axes_for(three_dimensions: bool, given: Any) -> Any:
-    (ax,) = panels(1, given)
-    if not three_dimensions or ax.name == "3d":
-        return ax
-    if given is not None:
-        raise ValueError('a curve in space needs axes that were made with projection="3d".')
-    figure = ax.figure
-    ax.remove()
-    return figure.add_subplot(projection="3d")

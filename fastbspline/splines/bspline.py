@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 lazy import scipy.interpolate
 
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
+from fastbspline.plotting import draw_with_polygon, grid
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines import conversion
@@ -28,7 +29,7 @@ from fastbspline.splines.arrays import (
 from fastbspline.splines.calculus import Calculus
 from fastbspline.splines.evaluation import Tables, point_cost, point_function, prepare
 from fastbspline.splines.inverse import LineInverse
-from fastbspline.splines.knots import Extrapolate, Knots, Rule, partial_cost
+from fastbspline.splines.knots import Extrapolate, Knots, Rule, greville_abscissae, partial_cost
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
 
 # Fewer results than this, up to that degree, are never worth a second thread.
@@ -263,6 +264,17 @@ class BSpline(Calculus):
         """
         c, _ = _checked_coefficients(self._knots, c, 0)
         return self._from_parts(self._knots, c, min(self._axis, c.ndim - 1))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the spline and its control polygon, and return matplotlib's axes.
+
+        Values with two or three coordinates, or complex ones, are drawn in the plane or in space.
+        Any others are drawn against x, each coordinate as a curve.
+        """
+        knots, c = self._knots, self._c
+        x, places = grid(self.domain, knots.size), greville_abscissae(knots.t, knots.k)
+        curve = flat(np.moveaxis(self(x), self._axis, 0)).reshape(len(x), -1)
+        return draw_with_polygon(x, curve.T, places, flat(c).reshape(len(c), -1).T, ax)
 
     def to_scipy(self) -> scipy.interpolate.BSpline[Any]:
         """The same function on the domain, as a `scipy.interpolate.BSpline`.

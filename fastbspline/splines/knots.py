@@ -69,6 +69,13 @@ def clamped_knots(lo: float, inner: Floats, hi: float, k: int) -> Floats:
     return t
 
 
+def greville_abscissae(t: Floats, k: int) -> Floats:
+    """Where each coefficient acts: the mean of the inner knots of its B-spline."""
+    if k == 0:
+        return (t[:-1] + t[1:]) / 2
+    return np.convolve(t[1:-1], np.ones(k), "valid") / k
+
+
 def partial_cost(points: int, width: int = 1) -> int:
     """What tables of just the pieces under some points cost, in pieces of a whole table.
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 lazy import scipy.interpolate
 
@@ -17,6 +18,7 @@ from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines import conversion
 from fastbspline.splines.arrays import (
+    FLOAT,
     Numbers,
     as_integer,
     as_numbers,
@@ -32,7 +34,7 @@ from fastbspline.splines.inverse import invert_table
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.nd_calculus import NdCalculus
 from fastbspline.splines.on_grid import evaluate_on_grid
-from fastbspline.splines.output import can_fill_directly, check_out, new_result
+from fastbspline.splines.output import can_fill_directly, check_out, deliver, new_result
 
 _LOCATE = c_address("fbs_locate_column")
 _NO_GRADIENT = np.empty(0)
@@ -72,6 +74,7 @@ class NdBSpline(NdCalculus):
         "_knots",
         "_loops",
         "_padded",
+        "_plain",
         "_point",
         "_point_cost",
         "_width",
@@ -103,6 +106,7 @@ class NdBSpline(NdCalculus):
         self._point_cost = len(axes.orders) + 0.08 * width * math.prod(axes.orders)
         self._few = _SHORT_NANOSECONDS / self._point_cost
         self._loops: dict[tuple[bool, bool], Callable[..., None]] = {}
+        self._plain: Callable[..., None] | None = None
         self._point: Callable[[Floats], float] | None = None
 
     @property
@@ -160,6 +164,12 @@ class NdBSpline(NdCalculus):
             The shape is ``points.shape[:-1]`` and then that of one value.
         """
         ndim, dtype = len(self._knots), self._c.dtype
+        if nu is None and type(points) is ndarray and points.ndim == 2:
+            n, columns = points.shape
+            is_short = n < self._few and columns == ndim and points.dtype is FLOAT
+            if is_short and points.flags.carray and (plain := self._plain or self._bind_plain()):
+                plain(0, points.ravel(), values := np.empty(n), _NO_GRADIENT)
+                return values if out is None else deliver(values, out)
         points, packed = as_points(points, ndim), 0 if nu is None else self._packed(nu)
         shape = points.shape[:-1] + self._c.shape[ndim:]
         if out is not None:
@@ -264,6 +274,12 @@ class NdBSpline(NdCalculus):
             evaluate = unchecked(table_value(axes.orders))
             self._point = functools.partial(evaluate, axes.table(), flat(self._padded))
         return self._point
+
+    def _bind_plain(self) -> Callable[..., None] | None:
+        """The loop of a real scalar spline. Small calls go straight to it."""
+        if self._width == 1 and self._c.ndim == self.ndim and not self._axes.raises:
+            self._plain = self._bind_loop((False, False))
+        return self._plain
 
     def _bind_loop(self, variant: tuple[bool, bool]) -> Callable[..., None]:
         """``loop(nu, x, values, gradient)``, for any nu or not, and with the gradient or not."""

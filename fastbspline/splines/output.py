@@ -9,6 +9,11 @@ from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers
 
 
+def csr_index_type(entries: int, columns: int) -> np.dtype[np.integer]:
+    """The narrowest index that SciPy takes for such a sparse matrix."""
+    return np.dtype(np.int32 if max(entries, columns) < 2**31 else np.int64)
+
+
 def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Raise unless `out` can take a result of that shape and dtype."""
     if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
@@ -24,6 +29,13 @@ def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None
 def new_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Numbers:
     require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
     return np.empty(shape, dtype)
+
+
+def deliver(values: Numbers, out: Numbers) -> Numbers:
+    """Copy a finished result into the caller's array."""
+    check_out(out, values.shape, values.dtype)
+    out[...] = values
+    return out
 
 
 def can_fill_directly(out: Numbers, x: Numbers) -> bool:

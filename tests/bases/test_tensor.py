@@ -52,3 +52,20 @@ def test_bad_input_names_the_cause(rng):
         fb.fit(x[:, 0], x[:, 0], basis)
     with pytest.raises(TypeError, match="axis 1: it needs a spline basis of one variable"):
         fb.TensorBasis(HATS, basis)
+
+
+def test_indices_widen_past_two_billion_columns():
+    hats = fb.BSplineBasis.uniform(0, 1, 2049, 1)
+    matrix = fb.TensorBasis(hats, hats, hats).design_matrix([[0, 0, 0], [1, 1, 1]])
+    assert matrix.indices.dtype == matrix.indptr.dtype == np.int64
+    assert matrix.indices[matrix.data == 1].tolist() == [0, 2049**3 - 1]
+
+
+def test_wide_indices_give_the_same_matrix(rng, monkeypatch):
+    """The 2^31 entries that need them do not fit in memory."""
+    x = rng.random(50)
+    narrow = ANGLE.design_matrix(x)
+    monkeypatch.setattr("fastbspline.bases.bspline.csr_index_type", lambda *_: np.dtype(np.int64))
+    wide = ANGLE.design_matrix(x)
+    assert (narrow.indices.dtype, wide.indices.dtype) == (np.int32, np.int64)
+    np.testing.assert_array_equal(wide.toarray(), narrow.toarray())

@@ -178,3 +178,17 @@ def test_a_spline_owns_its_data():
 def test_bad_input_names_the_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+@pytest.mark.parametrize("count", [0, 1, 30])
+def test_short_calls_give_the_bits_of_long_ones(count, shape, rng):
+    f = fb.interpolate_grid([np.linspace(0, 1, 6)] * 2, rng.random((6, 6, *shape)))
+    many = rng.random((50_000, 2))
+    few, expected = many[:count].copy(), f(many)[:count]
+    np.testing.assert_array_equal(f(few), expected, strict=True)
+    out = few[:, 1].reshape(expected.shape)
+    assert f(few, out=out) is out
+    np.testing.assert_array_equal(out, expected)
+    with pytest.raises(ValueError, match="out must have shape"):
+        f(few, out=np.empty((2, *expected.shape)))
