@@ -104,6 +104,14 @@ def test_a_new_knot_never_changes_the_function():
             assert_same(s.insert_knot(site, 2)(AT), s(AT))
 
 
+@pytest.mark.parametrize("rule", [True, "periodic"])
+def test_a_new_knot_leaves_a_tck_that_fitpack_takes(rule):
+    tck = si.splrep(X, CLOSED, per=rule == "periodic")
+    found, expected = (m.BSpline(*tck, rule).insert_knot(6.0, 2).tck for m in (ours, si))
+    assert_same(found[1], expected[1])
+    assert_same(si.splder(found)[1], si.splder(expected)[1])
+
+
 def test_class_methods():
     assert_agree(lambda m: m.BSpline.basis_element(X[:5], False))
     for rule in (True, "periodic"):
@@ -154,6 +162,13 @@ def test_interpolation_of_complex_batches(t):
     assert ours.make_interp_spline(X, np.ones((12, 0)), t=t, bc_type="natural").c.shape == (14, 0)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_end_conditions_on_given_knots_do_not_depend_on_units(unit):
+    t = np.pad(np.r_[X[0], X[1:-1] + 0.1, X[-1]], 3, "edge")
+    found = ours.make_interp_spline(X * unit, Y, t=t * unit, bc_type=([(1, 2 / unit)], "natural"))
+    assert_same(found.c, si.make_interp_spline(X, Y, t=t, bc_type=([(1, 2)], "natural")).c)
+
+
 def test_the_last_site_of_a_step_function_keeps_its_value():
     expected, at = si.make_interp_spline(X, Y, k=0), np.r_[X, AT]
     for found in [ours.make_interp_spline(X, Y, k=0), ours.BSpline(*expected.tck)]:
@@ -165,6 +180,18 @@ def test_the_last_site_of_a_step_function_keeps_its_value():
     assert_same(ours.make_lsq_spline(X, Y, t, k=0), expected)
     assert_same(ours.NdBSpline((t,), Y, 0).on_grid([X]), Y)
     assert_same(ours.NdBSpline.design_matrix(X[:, None], (t,), 0) @ Y, Y)
+
+
+def test_a_step_function_wraps_with_the_period_of_its_sites():
+    x, at = np.arange(12.0), np.r_[-22:11, 12:34]
+    assert_agree(lambda m: m.make_interp_spline(x, Y, k=0)(at, extrapolate="periodic"))
+    s = ours.make_interp_spline(x, Y, k=0)
+    expected = s(at, extrapolate="periodic")
+    assert_array_equal(s.design_matrix(at, s.t, 0, "periodic") @ Y, expected)
+    s.extrapolate = "periodic"
+    assert_array_equal(s(at), expected)
+    s.extrapolate = True
+    assert_array_equal(s(x), Y)
 
 
 def test_periodic_data_need_close_only_as_well_as_in_scipy():
@@ -196,6 +223,11 @@ def test_smoothing(weighted, rng):
     for unit in (1e-6, 1e6):
         rescaled = ours.make_smoothing_spline(x * unit, y * unit, w, axis=1)
         assert_same(rescaled(x * unit) / unit, found(x), 1e-6)
+
+
+@pytest.mark.parametrize("lam", [None, 1])
+def test_smoothing_a_batch_of_no_series(lam):
+    assert_agree(lambda m: m.make_smoothing_spline(X, np.ones((0, 12)), lam=lam, axis=1))
 
 
 def test_series_share_knots_when_x_nearly_ties(rng):

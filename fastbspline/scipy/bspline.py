@@ -12,7 +12,12 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.kernels.calculus import accumulate
 from fastbspline.runtime.compile import Floats
 from fastbspline.scipy.conventions import Assignable, Extrapolate, axis_first, rule_of
-from fastbspline.scipy.knots import from_cubic_pieces, insert_periodic, with_wide_last_step
+from fastbspline.scipy.knots import (
+    from_cubic_pieces,
+    insert_periodic,
+    with_wide_last_step,
+    without_last_step,
+)
 from fastbspline.splines import bspline as native
 from fastbspline.splines.arrays import (
     Numbers,
@@ -109,7 +114,7 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     ) -> scipy.sparse.csr_array[np.float64]:
         """The sparse matrix of ``B_j(x[i])``. Unless it extrapolates, x must lie in the domain."""
         rule = rule_of(extrapolate)
-        basis = BSplineBasis(with_last_step(t, k, rule), k, "raise" if rule == "nan" else rule)
+        basis = BSplineBasis(_steps_under(rule, t, k), k, "raise" if rule == "nan" else rule)
         return basis.design_matrix(x)
 
     @classmethod
@@ -255,11 +260,15 @@ class BSpline(Assignable, native.BSpline, _SciPys):
     def insert_knot(self, x: ArrayLike, m: int = 1) -> Self:
         """The same function with m more knots at x, which lies in the domain."""
         m = as_integer(m, "m", 1)
-        if self._rule != "periodic":
-            return super().insert_knot(x, m)
         spline = self
-        for site in numeric(x, "x").astype(float).repeat(m).tolist():
-            spline = self._from_parts(*insert_periodic(spline._knots, spline._c, site), self._axis)
+        if self._rule == "periodic":
+            for site in numeric(x, "x").astype(float).repeat(m).tolist():
+                parts = insert_periodic(spline._knots, spline._c, site)
+                spline = self._from_parts(*parts, self._axis)
+        else:
+            spline = super().insert_knot(x, m)
+        if len(surplus := self.c[len(self._c) :]):
+            spline._keep_surplus(np.concatenate([spline._c, surplus]))
         return spline
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -271,4 +280,11 @@ class BSpline(Assignable, native.BSpline, _SciPys):
 
 
 def _checked_knots(t: ArrayLike, k: int, rule: Rule) -> Knots:
-    return Knots.checked(with_last_step(t, k, rule), k, rule)
+    return Knots.checked(_steps_under(rule, t, k), k, rule)
+
+
+def _steps_under(rule: Rule, t: ArrayLike, k: int) -> ArrayLike:
+    """Knots on which degree 0 gives SciPy's values under that rule."""
+    if rule == "periodic" and as_degree(k) == 0:
+        return without_last_step(as_vector(t, "t"))
+    return with_last_step(t, k)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dgbsv
 
 from fastbspline.bases.bspline import BSplineBasis
+from fastbspline.fitting.collocation import _per_unit
 from fastbspline.fitting.end_conditions import Derivative, _one_end
 from fastbspline.fitting.interpolation import interpolate
 from fastbspline.fitting.sites import sorted_sites
@@ -151,13 +152,21 @@ def _on_given_knots(
     if left or right:
         x = np.concatenate([x[:1]] * len(left) + [x] + [x[-1:]] * len(right))
         y = np.concatenate([*_values_of(left, y), y, *_values_of(right, y)])
-    knots, (first, rows) = basis._knots, basis.nonzero(x)
+    t, (first, rows) = basis.t, basis.nonzero(x)
     for i, (nu, _) in [*enumerate(left), *enumerate(right, len(x) - len(right))]:
-        knots.find_weights(knots.search(), x[i : i + 1], nu, np.empty(1, np.int32), rows[i])
-        # Scaled like a site's row, so that pivots do not depend on the units of x.
-        y[i] /= (scale := abs(rows[i]).max())
-        rows[i] /= scale
-    return Knots(knots.t, k, "polynomial"), _solve_rows(first, rows, y)
+        rows[i], y[i] = _condition(t[first[i] : first[i] + 2 * k + 2], x[i], nu, y[i])
+    return Knots(t, k, "polynomial"), _solve_rows(first, rows, y)
+
+
+def _condition(t: Floats, x: float, nu: int, value: Numbers) -> tuple[Floats, Numbers]:
+    """Both sides of ``f^(nu)(x) = value``, where t holds the knots of the B-splines at x.
+
+    They are scaled like a site's row, so that neither pivots nor overflow depend on the units of x.
+    """
+    unit = math.ldexp(1, math.frexp(t[-1] - t[0])[1])
+    row = BSplineBasis(t / unit, len(t) // 2 - 1).nonzero(x / unit, nu)[1]
+    scale = abs(row).max()
+    return row / scale, _per_unit(value / scale, unit, nu)
 
 
 def _values_of(end: list[Derivative], y: Numbers) -> Iterator[Numbers]:

@@ -13,11 +13,19 @@ from fastbspline.splines.refinement import Parts
 _ALIKE = 1e-12
 
 
+def _has_last_step(t: Floats) -> bool:
+    """Whether t ends as `with_last_step` leaves it."""
+    return len(t) > 2 and t[0] < t[-2] and t[-1] == np.nextafter(t[-2], np.inf)
+
+
 def with_wide_last_step(t: Floats) -> Floats:
     """For a step that goes on for ever. Over 1 ulp, an antiderivative would lose its slope."""
-    if len(t) > 2 and t[-1] == np.nextafter(t[-2], np.inf):
-        return np.append(t[:-1], t[-1] + (t[-1] - t[0]))
-    return t
+    return np.append(t[:-1], t[-1] + (t[-1] - t[0])) if _has_last_step(t) else t
+
+
+def without_last_step(t: Floats) -> Floats:
+    """For steps that wrap. A period 1 ulp too long would put each knot's image in another step."""
+    return np.append(t[:-1], t[-2]) if _has_last_step(t) else t
 
 
 def _alike(first: Numbers, second: Numbers, scale: float) -> bool:

@@ -113,6 +113,10 @@ def make_smoothing_spline(
     array([6.])
     """
     (y, axis), x = axis_first(y, axis, "y"), as_vector(x, "x")
+    if y.size == 0 and len(y):
+        # A batch of no series still has knots.
+        t = smooth(x, np.zeros(len(y)), weights=w, lam=lam).function.t
+        return _continued(t, np.empty((len(t) - 4, *y.shape[1:])), 3, axis)
     if lam is not None or y.size == 0:
         spline = smooth(x, y, weights=w, lam=lam).function
     elif y.ndim == 1:
