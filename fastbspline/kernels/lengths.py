@@ -149,16 +149,27 @@ def measure(
     order: Order,
     work: FloatsOut,
 ) -> float:
-    """Replace each stop by its distance along the curve from the least, and return the greatest.
+    """Replace each stop by its signed distance along the curve, and return the whole length.
 
-    `order` sorts the stops, and `work` has room for a hodograph.
+    Distances run both ways from the stop nearest the domain's start, so that a far one cannot
+    swamp the others. `order` sorts the stops, and `work` has room for a hodograph.
     """
     lo, hi = t[k], t[-k - 1]
-    distance, here = 0.0, stops[order[0]]
-    for at in order:
-        for part in range(3 if rule == PERIODIC else 1):
-            a, b, times = period_part(rule == PERIODIC, part, here, stops[at], lo, hi)
-            if k and times and a < b:
-                distance += times * _length(t, c, k, rule, quadrature, a, b, work)
-        here, stops[at] = stops[at], distance
-    return distance
+    pivot = 0
+    for i in range(1, len(order)):
+        if abs(stops[order[i]] - lo) < abs(stops[order[pivot]] - lo):
+            pivot = i
+    origin, whole = stops[order[pivot]], 0.0
+    for way in (1, -1):
+        distance, here = 0.0, origin
+        for i in range(pivot + way, len(order) if way > 0 else -1, way):
+            there = stops[order[i]]
+            start, stop = min(here, there), max(here, there)
+            for part in range(3 if rule == PERIODIC else 1):
+                a, b, times = period_part(rule == PERIODIC, part, start, stop, lo, hi)
+                if k and times and a < b:
+                    distance += times * _length(t, c, k, rule, quadrature, a, b, work)
+            here, stops[order[i]] = there, way * distance
+        whole += distance
+    stops[order[pivot]] = 0.0
+    return whole

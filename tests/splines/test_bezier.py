@@ -142,9 +142,20 @@ def test_lengths_obey_the_rule(rule, k, rng):
 
 @given(seeds, st.integers(1, 40))
 def test_the_length_of_a_scalar_curve_is_its_variation(rng, n):
-    curve = fb.Bezier(rng.normal(size=n + 1))
-    turns = np.r_[0, curve.to_bspline().derivative().roots(), 1]
-    assert curve.length() == pytest.approx(np.abs(np.diff(curve(turns))).sum(), rel=1e-11)
+    points = rng.normal(size=n + 1)
+    curve = si.BPoly(points[:, None], [0, 1])
+    slope = np.polynomial.Chebyshev.interpolate(curve.derivative(), n - 1, (0, 1))
+    # A point that is no turn adds nothing to the sum, so complex roots may stay.
+    turns = np.sort(np.r_[0, slope.roots().real.clip(0, 1), 1])
+    variation = np.abs(np.diff(curve(turns))).sum()
+    assert fb.Bezier(points).length() == pytest.approx(variation, rel=1e-11)
+
+
+def test_a_far_limit_does_not_swamp_the_other_lengths():
+    curve = fb.Bezier([[0, 0], [1, 2], [3, 2], [5, 0]])
+    a, b = [-1e6, 0, -0.5, 0.25, 1e6], [0, 1, -0.25, 1e6, -2]
+    alone = [curve.length(*pair) for pair in zip(a, b, strict=True)]
+    np.testing.assert_allclose(curve.length(a, b), alone, rtol=1e-12)
 
 
 def test_extreme_lengths():
