@@ -72,19 +72,20 @@ class _Stationary(Kernel):
         return (X - origin) / self._scales_for(X)
 
     def _matrix(self, X: Floats, Z: Floats) -> Floats:
-        origin = Z[0] if len(Z) else np.zeros(Z.shape[1])
+        origin = _nearest_to_zero(Z) if len(Z) else np.zeros(Z.shape[1])
         left, right = self._in_lengths(X, origin), self._in_lengths(Z, origin)
         return self._profile(_squares(left, right))
 
     def _repeatable_matrix(self, X: Floats) -> Floats:
-        points = snapped(self._in_lengths(X, X[0]))
+        # The median moves with the data's origin, and ignores a far row.
+        points = snapped(self._in_lengths(X, np.median(X, axis=0)))
         return self._profile(_squares(points, points))
 
     def _diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
 
     def _linearize(self, X: Floats) -> tuple[Floats, Pullback]:
-        points = self._in_lengths(X, X.sum(axis=0) / len(X))
+        points = self._in_lengths(X, _nearest_to_zero(X))
         matrix, decay = self._profile_and_decay(_squares(points, points))
 
         def pull(weights: Floats) -> Floats:
@@ -172,6 +173,11 @@ class Matern(_Stationary):
 def rbf_for(X: Floats) -> RBF:
     """The default kernel: an RBF scaled to the spread of each feature."""
     return RBF(np.ones(X.shape[1]))._sized_to(X, 1.0)
+
+
+def _nearest_to_zero(X: Floats) -> Floats:
+    """An origin among the rows that rounds none of them away, however far off another lies."""
+    return X[np.abs(X).argmin(axis=0), np.arange(X.shape[1])]
 
 
 def _squares(X: Floats, Z: Floats) -> Floats:

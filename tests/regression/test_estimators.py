@@ -84,6 +84,15 @@ def test_units_and_origins_do_not_matter(kind, unit, origin, rng):
         assert_close(std, plain.predict(at, return_std=True)[1], 1e-4)
 
 
+@pytest.mark.parametrize("kind", ON_KERNELS)
+def test_a_fill_value_in_the_first_row_spoils_no_other(kind, rng):
+    X = rng.uniform(-3, 3, (60, 1))
+    f = np.sin(X[:, 0])
+    X[0] = 1e20
+    model = kind(RBF(1.0)).fit(X, f + 0.05 * rng.normal(size=60))
+    assert np.std(model.predict(X[1:]) - f[1:]) < 0.05
+
+
 @pytest.mark.parametrize("kind", REGRESSORS[1:])
 def test_each_column_and_output_may_have_its_own_unit(kind, rng):
     X, y = sample(rng)
