@@ -26,6 +26,8 @@ _FEWEST_ROWS, _MOST_ROWS = 128, 384
 _FAINTEST = 1e-8
 # With no such share of y taken for noise, rounding would choose the width for exact data.
 _QUIETEST = 1e-12
+# Below this share of y's variance, a narrower kernel gains at the rows but loses away from them.
+_NEGLIGIBLE = 1e-6
 _NUDGE, _BLOCK = 0.01, 32
 
 Fitted = tuple[Selection, Posterior]
@@ -87,7 +89,8 @@ def select_at_best_width(
     reach = next(reach for reach in trials if trials[reach].score > enough)
     hopeful = {each for each in trials if trials[each].score > enough - _HOPELESS}
     best = select(kernel(reach))
-    excessive = trials[reach].log_noise + np.log(2) * live.sum()
+    negligible = np.log(_NEGLIGIBLE * targets.var(axis=0)).sum()
+    excessive = max(trials[reach].log_noise + np.log(2) * live.sum(), negligible)
     while best[0].converged:
         selection, posterior = best
         limits = [excessive] if selection.strained else []

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ARDRegression
 
 from fastbspline.bases import RadialBasis
-from fastbspline.regression import RBF, Linear, RelevanceVectorRegression, SparseRegression
+from fastbspline.regression import RBF, Linear, Matern, RelevanceVectorRegression, SparseRegression
 from fastbspline.regression.scales import shuffled
 from fastbspline.regression.sequential import _SHORTLIST
 from fastbspline.regression.width import _DualEvidence
@@ -143,12 +143,35 @@ def test_the_default_width_follows_hundreds_of_turns(rng):
     assert np.std(model.predict(X) - f) < 0.1
 
 
-def test_exact_data_get_a_wide_kernel_in_any_units(rng):
-    X = rng.normal(size=(300, 1))
+@pytest.mark.parametrize("seed", range(5))
+def test_exact_data_get_a_wide_kernel_in_any_units(seed):
+    X = np.random.default_rng(seed).normal(size=(300, 1))
     model = RelevanceVectorRegression()
     widths = [model.fit(a * X, 3 * X + a).kernel_.length_scale[0] / a for a in (1, 0.3, 7, 1e3)]
     assert_close(widths, np.full(4, widths[0]))
     assert widths[0] > X.std()
+
+
+@pytest.mark.parametrize(
+    "kernel_in",
+    [lambda _: None, lambda a: 2 * RBF(4 * a) * Linear() + Matern(9 * a, 2.5), lambda _: Linear()],
+    ids=["default", "compound", "linear"],
+)
+def test_relevance_vectors_do_not_depend_on_units(kernel_in, rng):
+    X = rng.uniform(-3, 3, (120, 2))
+    y = np.sin(X[:, 0]) * X[:, 1] + X[:, 0] + 1e-4 * rng.normal(size=120)
+    plain = RelevanceVectorRegression(kernel_in(1)).fit(X, y)
+    for a, origin in [(1.8, 32), (1e-6, 0), (-3e7, 1e9)]:
+        moved = RelevanceVectorRegression(kernel_in(abs(a))).fit(a * X + origin, a * y - origin)
+        np.testing.assert_array_equal(moved.support_, plain.support_)
+        assert_close((moved.predict(a * X + origin) + origin) / a, plain.predict(X), 1e-7)
+
+
+def test_a_wide_kernel_that_runs_out_of_digits_gives_way(rng):
+    X = rng.uniform(-3, 3, (200, 2))
+    f = np.sin(X[:, 0]) * X[:, 1]
+    model = RelevanceVectorRegression().fit(X, f + 1e-4 * rng.normal(size=200))
+    assert np.std(model.predict(X) - f) < 0.01
 
 
 @pytest.mark.parametrize("rows", [2, 3, 50])
