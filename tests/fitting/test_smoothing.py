@@ -153,6 +153,13 @@ def test_units_do_not_matter(method, rng):
         assert_close(r.lam / a**3 / 7, plain.lam, 1e-7)
 
 
+@pytest.mark.parametrize("method", ["gcv", "reml"])
+def test_three_points_give_their_line_in_any_units(method, rng):
+    for a in (1e-6, 0.3, 1, 7, 1e6):
+        x, y = a * rng.random((2, 3))
+        assert fb.smooth(x, y, lam=method).edf == pytest.approx(2, abs=1e-4)
+
+
 def test_omitted_rows_and_pickles(rng):
     x, y = rng.random((2, 30))
     x[3] = np.inf

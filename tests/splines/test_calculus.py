@@ -71,9 +71,10 @@ def test_integrals_obey_the_rule(rule, spacing, k, rng):
         a[0], b[0] = lo, hi
         expected = np.array([quadrature(s, *pair) for pair in zip(a, b, strict=True)])
         assert_close(s.integrate(a, b), expected, 1e-9 if reach else 1e-13)
-        one = s.with_coefficients(s.c[:, 0])
-        singly = [one.integrate(*pair) for pair in zip(a, b, strict=True)]
-        assert_close(singly, expected[:, 0], 1e-9 if reach else 1e-13)
+        for mix in ([1, 0], [1, 1j], np.eye(2)):
+            one = s.with_coefficients(s.c @ mix)
+            singly = [one.integrate(*pair) for pair in zip(a, b, strict=True)]
+            assert_close(singly, expected @ mix, 1e-9 if reach else 1e-13)
         primitive = s.antiderivative()
         if reach and primitive.extrapolate == "raise":
             assert rule == "periodic" or (rule == "linear" and k > 1)
