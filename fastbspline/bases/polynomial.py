@@ -53,7 +53,8 @@ class LegendreBasis(_Polynomials):
 
     def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
         # No value on the domain exceeds 1.
-        if first_outside(x.ravel(), *self._box[0].tolist(), True) >= 0:
+        lo, hi = self._box[0].tolist()
+        if first_outside(x.ravel(), lo, hi, True) >= 0:
             super()._refuse_undefined(x, name)
 
     def _constant(self) -> Floats:

@@ -73,7 +73,7 @@ def _quadrature() -> Floats:
     """Gauss's rule, checked by Lobatto's, whose nodes at the ends leave a cusp nowhere to hide."""
     gauss, weights = np.polynomial.legendre.leggauss(NODES // 2)
     lobatto, others = rule_at_roots(NODES // 2 - 1, -1, 0, 1)
-    return np.r_[gauss + 1, lobatto + 1, weights, 0 * others, weights, -others] / 2
+    return np.concatenate([gauss + 1, lobatto + 1, weights, 0 * others, weights, -others]) / 2
 
 
 def _norms(vectors: Numbers) -> Floats:

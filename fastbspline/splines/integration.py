@@ -86,7 +86,8 @@ def _reach(knots: Knots) -> tuple[float, float]:
 
 @functools.cache
 def _single_loop(k: int) -> Callable[..., float]:
-    return unchecked(single_integrator(constant_degree(k)))
+    loop: Callable[..., float] = unchecked(single_integrator(constant_degree(k)))
+    return loop
 
 
 def single_integral(knots: Knots, c: Numbers, a: float, b: float) -> Any:

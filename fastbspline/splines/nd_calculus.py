@@ -80,7 +80,7 @@ def _over_boxes(knots: tuple[Knots, ...], c: Numbers, boxes: Floats) -> Any:
         return spline.integrate(*sides.T)
     cuts = [0, *(1 + np.flatnonzero((sides[1:] != sides[:-1]).any(axis=1))), len(boxes)]
     # Limits that are arrays share one table of sums, where numbers would each take a pass.
-    limit = float if len(cuts) == 2 else np.asarray
+    limit: Any = float if len(cuts) == 2 else np.asarray
     parts = [
         _over_boxes(knots[1:], spline.integrate(*map(limit, sides[start])), boxes[start:stop, 1:])
         for start, stop in itertools.pairwise(cuts)
