@@ -31,7 +31,8 @@ def _compiled_solver(constants: tuple[int, int], scalar: bool) -> Solver:
 
 
 def _per_unit(derivative: Numbers, unit: float, nu: int) -> Numbers:
-    if nu * math.log10(unit) + math.log10(np.abs(derivative).max(initial=1e-320)) > 305:
+    largest = np.abs(derivative).max(initial=0)
+    if largest and nu * math.log10(unit) + math.log10(largest) > 305:
         raise ValueError(f"the derivative {derivative} in bc overflows over a gap of {unit}.")
     return functools.reduce(np.multiply, [unit] * nu, derivative)
 

@@ -12,6 +12,7 @@ from fastbspline.kernels.dense import norm_columns
 from fastbspline.runtime.compile import Floats
 
 _SVD = 'solver="svd" for the minimum-norm fit.'
+_MOST_GROWTH = 1e12
 
 
 def column_norms(r: Floats) -> Floats:
@@ -63,6 +64,17 @@ def undetermined_intercept() -> ValueError:
         "on these points the basis can form a constant, so the intercept is undetermined. Pass "
         f'intercept=False, penalty="ridge", or {_SVD}'
     )
+
+
+def refuse_swamping(basis: AdditiveBasis, coef: Floats) -> None:
+    """Centring a term spreads its largest coefficient's rounding. `coef` is for y of size 1."""
+    for at, (term, own) in enumerate(zip(basis.bases, basis._slices, strict=True)):
+        if isinstance(term, LocalBasis) and np.abs(coef[own]).max(initial=0) > _MOST_GROWTH:
+            raise ValueError(
+                f"term {at} needs coefficients over {_MOST_GROWTH:g} times the size of y, so "
+                "rounding would ruin the fit. Its column may hold a far value, such as a fill "
+                "value: remove such rows, or transform the column."
+            )
 
 
 def _no_data(basis: Basis, function: int, rows: Rows | None) -> str:

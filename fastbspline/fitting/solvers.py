@@ -217,6 +217,7 @@ class _Problem:
             smoothing=self._smoothing(lam), constraint=self.options.constraint
         )
         if isinstance(self.basis, AdditiveBasis):
+            diagnosis.refuse_swamping(self.basis, self.frame.coefficients(trial.solution[:, :-1]))
             return self._with_terms(estimate)
         return estimate
 

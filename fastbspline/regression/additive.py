@@ -17,12 +17,14 @@ from fastbspline.regression.reduction import reduce_rows
 from fastbspline.regression.scales import divisors
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
-from fastbspline.splines.knots import as_degree
+from fastbspline.splines.knots import Rule, as_degree
 
 # Standardised columns with a singular value below this are dependent.
 _DEPENDENT = 1e-7
 # With more functions than this over all terms, REML is slow and tends to interpolate the noise.
 _SPLINES_A_ROW = 1.5
+# In interquartile ranges.
+_FARTHEST = 1e9
 
 
 class SplineRegressor(Regressor):
@@ -30,7 +32,8 @@ class SplineRegressor(Regressor):
 
     REML chooses the smoothness of each term, for each output. A column with few distinct values
     gets as many functions as it has values, so one with two is a straight line, and a constant one
-    adds nothing. Beyond the data each term is linear.
+    adds nothing. Beyond the data each term is linear. Values over 1e9 interquartile ranges away,
+    such as fill values, count as lying at that distance, and their term is then constant outside.
 
     Parameters
     ----------
@@ -94,8 +97,14 @@ def _basis_for(values: Floats, size: int, k: int) -> BSplineBasis:
     """Knots at quantiles of the distinct values never coincide, and follow a skewed column."""
     if len(values) == 1:
         return BSplineBasis([0, 1], 0, "constant")
+    # A piece that ran to a fill value such as 1e20 would have coefficients that swamp the rest.
+    low, high = values[[(len(values) - 1) // 4, 3 * (len(values) - 1) // 4]]
+    reach = _FARTHEST * (high - low) or np.inf
+    rule: Rule = "linear"
+    if values[0] < low - reach or high + reach < values[-1]:
+        values, rule = np.unique(values.clip(low - reach, high + reach)), "constant"
     size = min(size, len(values))
-    return BSplineBasis.quantile(values, size, min(k, size - 1), extrapolate="linear")
+    return BSplineBasis.quantile(values, size, min(k, size - 1), extrapolate=rule)
 
 
 def _solver_for(X: Floats) -> Solver:

@@ -17,7 +17,7 @@ from fastbspline.regression.inputs import as_choice, as_table, as_weights, finit
 from fastbspline.runtime.compile import Floats, Indices
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import as_integer, as_numbers
+from fastbspline.splines.arrays import as_flag, as_integer, as_numbers
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Rule, as_degree
 from fastbspline.splines.output import csr_index_type
@@ -99,6 +99,8 @@ class SplineTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         k = as_degree(self.degree)
         rule = _RULES[as_choice(self.extrapolation, "extrapolation", tuple(_RULES))]
         as_choice(self.order, "order", ("C", "F"))
+        as_flag(self.include_bias, "include_bias")
+        as_flag(self.sparse_output, "sparse_output")
         columns = self._columns(as_table(self, X, reset=True, fewest=2))
         breaks = self._breaks(columns, as_weights(sample_weight, columns.shape[1]))
         count = breaks.shape[1]

@@ -224,3 +224,9 @@ def test_a_spline_that_would_miss_its_data_is_refused():
 def test_natural_ends_continue_as_lines_however_they_are_written():
     for bc in ("natural", ("natural", "natural"), ["natural", "natural"]):
         assert fb.interpolate([0, 1, 2], [0, 1, 0], bc=bc).extrapolate == "linear"
+
+
+def test_a_zero_end_derivative_never_overflows(rng):
+    x, y = np.arange(9.0), rng.random(9)
+    wide = fb.interpolate(x * 1e200, y, 5, bc="natural")
+    assert_close(wide.c, fb.interpolate(x, y, 5, bc="natural").c, 1e-12)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cases import assert_close
 
+import fastbspline as fb
 from fastbspline.regression import SplineRegressor
 
 
@@ -90,3 +91,23 @@ def test_each_output_has_its_own_smoothness(rng):
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         SplineRegressor(**options).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("fill", [-1e20, 1e20, 9.97e36])
+def test_a_fill_value_leaves_the_other_rows_right(fill, rng):
+    X = rng.normal(size=(1000, 2))
+    f = np.sin(2 * X[:, 0]) + X[:, 1]
+    X[0, 1] = fill
+    model = SplineRegressor().fit(X, f + 0.1 * rng.normal(size=1000))
+    assert np.std(model.predict(X[1:]) - f[1:]) < 0.03
+    assert abs(model.predict(X[:1])[0] - f[0]) < 0.5
+
+
+@pytest.mark.parametrize("penalty", [None, "difference", "derivative"])
+def test_knots_out_to_a_fill_value_are_refused(penalty, rng):
+    X = rng.normal(size=(1000, 2))
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=1000)
+    X[0, 1] = 1e20
+    basis = fb.AdditiveBasis(*(fb.BSplineBasis.quantile(column, 20) for column in X.T))
+    with pytest.raises(ValueError, match="term 1 needs coefficients"):
+        fb.fit(X, y, basis, penalty=penalty)

@@ -132,3 +132,9 @@ def test_bad_values_are_named():
         SplineTransformer().fit([[0], [np.nan], [2]])
     with pytest.raises(ValueError, match=r"X\[2, 0\] is inf"):
         SplineTransformer(handle_missing="zeros").fit([[0], [np.nan], [np.inf]])
+
+
+@pytest.mark.parametrize("name", ["include_bias", "sparse_output"])
+def test_text_is_not_a_flag(name):
+    with pytest.raises(TypeError, match=f"{name} must be True or False"):
+        SplineTransformer(**{name: "no"}).fit([[0.0], [1.0]])
