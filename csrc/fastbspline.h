@@ -54,35 +54,59 @@ FBS_AVX2 static inline double fbs_value_avx2(const double *search, const double 
     return fbs_point(search, pieces, x, nu, fbs_count_avx2, 1);
 }
 
-FBS_AVX2 FBS_INLINE void fbs_any_block_avx2(const double *pieces, int k, int width, int nu, size_t n,
-                                            const uint32_t *rows, const double *x, double *out,
-                                            const double *upcoming) {
-    if (width == 1) fbs_block_avx2(pieces, k, nu, n, rows, x, out, upcoming);
-    else if (width == 2) fbs_block_portable(pieces, k, 2, nu, n, rows, x, out, 1);
+FBS_STAGE size_t fbs_stage_runs(const double *search, const double *pieces, int nu, size_t n,
+                                const double *x, double *out) {
+    FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+        return nu ? fbs_runs_avx2(search, pieces, K, nu, n, x, out)
+                  : fbs_runs_avx2(search, pieces, K, 0, n, x, out))
+    return 0;
+}
+
+FBS_STAGE const double *fbs_stage_search(const double *search, size_t n, const double *x,
+                                         double *spare, uint32_t *rows) {
+    return fbs_locate_block(search, n, x, spare, rows, fbs_count_avx2);
+}
+
+FBS_STAGE void fbs_stage_scalars(const double *pieces, size_t k, int nu, size_t n, const uint32_t *rows,
+                                 const double *x, double *out, const double *next_x,
+                                 const double *next_out) {
+    FBS_WITH_DEGREE(k,
+        if (nu == 0) fbs_block_avx2(pieces, K, 0, n, rows, x, out, next_x, next_out);
+        else fbs_block_avx2(pieces, K, nu, n, rows, x, out, next_x, next_out))
+}
+
+FBS_AVX2 FBS_INLINE void fbs_block_of_vectors(const double *pieces, int k, int width, int nu, size_t n,
+                                              const uint32_t *rows, const double *x, double *out) {
+    if (width == 2) fbs_block_portable(pieces, k, 2, nu, n, rows, x, out, 1);
     else if (width == 3) fbs_block_portable(pieces, k, 3, nu, n, rows, x, out, 1);
     else fbs_block_wide_avx2(pieces, k, width, nu, n, rows, x, out);
+}
+
+FBS_STAGE void fbs_stage_vectors(const double *pieces, size_t k, int width, int nu, size_t n,
+                                 const uint32_t *rows, const double *x, double *out) {
+    FBS_WITH_DEGREE(k,
+        if (nu == 0) fbs_block_of_vectors(pieces, K, width, 0, n, rows, x, out);
+        else fbs_block_of_vectors(pieces, K, width, nu, n, rows, x, out))
 }
 
 FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double *pieces, int width,
                                               int nu, size_t n, const double *x, double *out) {
     uint32_t rows[FBS_BLOCK];
     double spare[FBS_BLOCK];
+    size_t k = fbs_word(search, FBS_DEGREE);
     nu = fbs_order(search, nu);
     for (size_t start = 0, m; start < n; start += m) {
-        const double *at, *upcoming;
+        const double *at;
+        size_t next;
         double *to;
-        if (width == 1)
-            FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
-                start += nu ? fbs_runs_avx2(search, pieces, K, nu, n - start, x + start, out + start)
-                            : fbs_runs_avx2(search, pieces, K, 0, n - start, x + start, out + start))
+        if (width == 1) start += fbs_stage_runs(search, pieces, nu, n - start, x + start, out + start);
         m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
-        at = fbs_locate_block(search, m, x + start, spare, rows, fbs_count_avx2);
-        upcoming = x + start + (n - start >= 2 * m ? m : 0);
+        at = fbs_stage_search(search, m, x + start, spare, rows);
+        next = start + (n - start >= 2 * m ? m : 0);
         to = out + start * (size_t)width;
         if (at == to) at = (const double *)memcpy(spare, at, m * sizeof(double));
-        FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
-            if (nu == 0) fbs_any_block_avx2(pieces, K, width, 0, m, rows, at, to, upcoming);
-            else fbs_any_block_avx2(pieces, K, width, nu, m, rows, at, to, upcoming))
+        if (width == 1) fbs_stage_scalars(pieces, k, nu, m, rows, at, to, x + next, out + next);
+        else fbs_stage_vectors(pieces, k, width, nu, m, rows, at, to);
     }
 }
 #endif

@@ -125,10 +125,11 @@ FBS_AVX2 FBS_INLINE __m256d fbs_horner_avx2(const __m256d *terms, int k, __m256d
     return value;
 }
 
-/* A scalar spline, four points at a time. `out` is not x. */
+/* A scalar spline, four points at a time. `out` is not x. The next block's points and results are
+ * fetched meanwhile. */
 FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, size_t n,
                                         const uint32_t *rows, const double *x, double *out,
-                                        const double *upcoming) {
+                                        const double *next_x, const double *next_out) {
     size_t length = fbs_row_length(k, 1), p = 0;
     __m256d total = _mm256_setzero_pd();
     for (; p + 4 <= n; p += 4) {
@@ -138,7 +139,8 @@ FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, siz
         if (length % 4) fbs_columns(row, 0, columns);
         for (size_t j = length % 4; j < length; j += 4) fbs_four_columns(row, j, columns + j);
         u = (_mm256_loadu_pd(x + p) - columns[0]) * columns[1];
-        FBS_PREFETCH(upcoming + p);
+        FBS_PREFETCH(next_x + p);
+        FBS_PREFETCH(next_out + p);
         total += u;
         _mm256_storeu_pd(out + p, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
     }

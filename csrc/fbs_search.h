@@ -24,6 +24,8 @@
 #include <immintrin.h>
 #define FBS_HAS_AVX2 1
 #define FBS_AVX2 __attribute__((target("avx2,fma,popcnt")))
+/* A hot loop gets a function of its own. Inlined among others, it has its registers spilled. */
+#define FBS_STAGE static FBS_AVX2 __attribute__((noinline, unused))
 #endif
 
 /* Floats, then 32-bit words, of the search table's header. */
@@ -95,8 +97,7 @@ FBS_INLINE size_t fbs_find_row(const double *search, double x, fbs_counter count
 
 #ifdef FBS_HAS_AVX2
 /* Rows by arithmetic, for n >= 8; 0 if a point is outside, or too near a knot to be sure. */
-FBS_AVX2 static inline int fbs_rows_on_lattice(const double *search, size_t n, const double *x,
-                                               uint32_t *rows) {
+FBS_STAGE int fbs_rows_on_lattice(const double *search, size_t n, const double *x, uint32_t *rows) {
     const __m256d origin = _mm256_set1_pd(search[FBS_LATTICE_ORIGIN]);
     const __m256d scale = _mm256_set1_pd(search[FBS_LATTICE_SCALE]);
     const __m256d top = _mm256_set1_pd((double)fbs_word(search, FBS_PIECES) + 1);
