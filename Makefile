@@ -13,7 +13,7 @@ EVALUATION := tests/splines tests/bases tests/embed/test_call*.py tests/embed/te
 # Each core has a test process already.
 TESTS := OPENBLAS_NUM_THREADS=1 $(PYTEST) -n auto --dist worksteal
 
-.PHONY: demo test test-checked test-scipy test-package lint docs bench report clean
+.PHONY: demo test test-checked sanitized test-scipy test-package lint docs bench report clean
 
 demo: $(VENV)/.plot
 	$(BIN)/python examples/quickstart.py
@@ -24,17 +24,22 @@ test: $(VENV)/.dev
 	FASTBSPLINE_BACKEND=numba $(TESTS) -m "not process" $(EVALUATION)
 
 # Again, while numba checks every index, and the C kernel runs under ASan and UBSan.
-test-checked: $(VENV)/.dev
-	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
-	cp -r fastbspline csrc $(SANITIZED) && rm $(SANITIZED)/fastbspline/runtime/*.so
-	CFLAGS="-g $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q \
-		build_ext --force --build-lib $(SANITIZED) --build-temp $(SANITIZED)/temp
-	$(CHECKED) FASTBSPLINE_BACKEND=numba $(TESTS) -m "not process"
+test-checked: sanitized
+	$(CHECKED) FASTBSPLINE_BACKEND=numba $(TESTS) -m "not process" $(ONLY)
 	$(CHECKED) FASTBSPLINE_BACKEND=c ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		$(TESTS) -m "not process" --capture=sys $(EVALUATION)
+		$(TESTS) -m "not process" --capture=sys $(or $(ONLY),$(EVALUATION))
 
 test-checked: CHECKED := NUMBA_BOUNDSCHECK=1 PYTHONSAFEPATH=1 PYTHONPATH=$(SANITIZED)
+
+sanitized: $(SANITIZED)/.built
+
+$(SANITIZED)/.built: $(VENV)/.dev $(wildcard fastbspline/*.py fastbspline/*/*.py)
+	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
+	cp -r fastbspline csrc $(SANITIZED) && rm $(SANITIZED)/fastbspline/runtime/*.so
+	CFLAGS="-g1 $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q \
+		build_ext --force --build-lib $(SANITIZED) --build-temp $(SANITIZED)/temp
+	touch $@
 
 test-scipy: $(VENV)/.dev
 	$(BIN)/python tests/run_scipy_suite.py
@@ -42,7 +47,7 @@ test-scipy: $(VENV)/.dev
 test-package: $(VENV)/.dev
 	$(PYTEST) tests/check_package.py
 
-docs: $(VENV)/.docs
+docs: $(VENV)/.dev
 	$(BIN)/sphinx-build -q -W docs build/docs
 
 lint: $(VENV)/.dev

@@ -10,7 +10,9 @@ from cases import ROOT, run_python
 
 import fastbspline
 
-MODULES = [module.name for module in pkgutil.walk_packages(fastbspline.__path__, "fastbspline.")]
+FOUND = pkgutil.walk_packages(fastbspline.__path__, "fastbspline.")
+# The C kernel has no examples, and a sanitized one cannot load beside the numba back end.
+MODULES = [module.name for module in FOUND if not module.name.endswith("._simd")]
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 BLOCKS = {
     page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
