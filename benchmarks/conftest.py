@@ -22,7 +22,8 @@ def one_thread():
 @pytest.fixture
 def record():
     def add(workload, contestant, nanoseconds):
-        TIMES[workload][contestant] = nanoseconds
+        times = TIMES[workload]
+        times[contestant] = min(nanoseconds, times.get(contestant, nanoseconds))
 
     return add
 
