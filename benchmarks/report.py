@@ -16,7 +16,7 @@ CHART = {
     "table 128^2, uniform": "2-D table, uniform",
     "table 48^3, uniform": "3-D table, uniform",
     "table 48^3, uneven": "3-D table, uneven",
-    "design matrix, shuffled": "Design matrix",
+    "design matrix, shuffled": "Design matrix, shuffled",
     "interpolate 10^6, evaluate 100": "Interpolate",
     "least squares, 10^6 rows, 200 knots": "Least squares",
     "additive, 10^5 rows, 4 terms of 20, REML": "Additive model",
