@@ -30,7 +30,7 @@ def _compiled_solver(constants: tuple[int, int], scalar: bool) -> Solver:
     return solve
 
 
-def _per_unit(derivative: Numbers, unit: float, nu: int) -> Numbers:
+def per_unit(derivative: Numbers, unit: float, nu: int) -> Numbers:
     largest = np.abs(derivative).max(initial=0)
     if largest and nu * math.log10(unit) + math.log10(largest) > 305:
         raise ValueError(f"the derivative {derivative} in bc overflows over a gap of {unit}.")
@@ -130,7 +130,7 @@ class Collocation:
             for i, (nu, value) in enumerate(conditions, 1):
                 end_row(t, k, span, x[site], nu, unit, a[edge + i * inward])
                 self.sources[edge + i * inward] = ~len(self.ends)
-                self.ends.append(_per_unit(value, unit, nu))
+                self.ends.append(per_unit(value, unit, nu))
                 self.is_complex |= value.dtype == COMPLEX
         self._factor(x[1:-1], self.lead + 1, flat(a), name)
         if abs(len(left) - len(right)) > 1:

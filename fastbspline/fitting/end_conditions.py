@@ -28,7 +28,7 @@ def fixed_derivatives(bc: Any, k: int) -> tuple[list[Derivative], list[Derivativ
             'bc must be "not-a-knot", "periodic", "natural", "clamped" or a pair of lists of '
             f"(order, value), one for each end, but is {bc!r}."
         )
-    left, right = _one_end(bc[0], k), _one_end(bc[1], k)
+    left, right = one_end(bc[0], k), one_end(bc[1], k)
     if k == 0 or len(left) + len(right) != k - 1:
         raise ValueError(
             f"degree {k} takes {max(k - 1, 0)} end conditions in all, but bc has {len(left)} at "
@@ -37,7 +37,7 @@ def fixed_derivatives(bc: Any, k: int) -> tuple[list[Derivative], list[Derivativ
     return left, right
 
 
-def _one_end(end: Any, k: int) -> list[Derivative]:
+def one_end(end: Any, k: int) -> list[Derivative]:
     if isinstance(end, str):
         if end not in ("natural", "clamped"):
             raise ValueError(f'one end of bc can be "natural" or "clamped", but not {end!r}.')

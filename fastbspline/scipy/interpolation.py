@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dgbsv
 
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.fitting.collocation import _per_unit
-from fastbspline.fitting.end_conditions import Derivative, _one_end
+from fastbspline.fitting.collocation import per_unit
+from fastbspline.fitting.end_conditions import Derivative, one_end
 from fastbspline.fitting.interpolation import interpolate
 from fastbspline.fitting.sites import sorted_sites
 from fastbspline.kernels.collocation import _MOST_SWING
@@ -140,7 +140,7 @@ def _on_given_knots(
     if not 0 < len(x) == len(y):
         raise ValueError(f"x has {len(x)} points and y has {len(y)}. They need as many, not 0.")
     require_finite(y, "y")
-    left, right = ([], []) if bc == "not-a-knot" else (_one_end(bc[0], k), _one_end(bc[1], k))
+    left, right = ([], []) if bc == "not-a-knot" else (one_end(bc[0], k), one_end(bc[1], k))
     if basis.size != len(x) + len(left) + len(right):
         raise ValueError(
             f"{len(x)} points and {len(left) + len(right)} end conditions need "
@@ -166,7 +166,7 @@ def _condition(t: Floats, x: float, nu: int, value: Numbers) -> tuple[Floats, Nu
     unit = math.ldexp(1, math.frexp(t[-1] - t[0])[1])
     row = BSplineBasis(t / unit, len(t) // 2 - 1).nonzero(x / unit, nu)[1]
     scale = abs(row).max()
-    return row / scale, _per_unit(value / scale, unit, nu)
+    return row / scale, per_unit(value / scale, unit, nu)
 
 
 def _values_of(end: list[Derivative], y: Numbers) -> Iterator[Numbers]:
