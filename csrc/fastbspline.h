@@ -57,8 +57,18 @@ FBS_AVX2 static inline double fbs_value_avx2(const double *search, const double 
 FBS_STAGE size_t fbs_stage_runs(const double *search, const double *pieces, int nu, size_t n,
                                 const double *x, double *out) {
     FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
-        return nu ? fbs_runs_avx2(search, pieces, K, nu, n, x, out)
-                  : fbs_runs_avx2(search, pieces, K, 0, n, x, out))
+        return nu ? fbs_runs_avx2(search, pieces, K, 1, nu, n, x, out)
+                  : fbs_runs_avx2(search, pieces, K, 1, 0, n, x, out))
+    return 0;
+}
+
+FBS_STAGE size_t fbs_stage_vector_runs(const double *search, const double *pieces, int width, int nu,
+                                       size_t n, const double *x, double *out) {
+    if (width < 2 || width > FBS_WIDEST_RUN) return 0;
+    FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+        if (nu) return fbs_runs_avx2(search, pieces, K, width, nu, n, x, out);
+        return width == 2 ? fbs_runs_avx2(search, pieces, K, 2, 0, n, x, out)
+                          : fbs_runs_avx2(search, pieces, K, width, 0, n, x, out))
     return 0;
 }
 
@@ -98,8 +108,9 @@ FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double
     for (size_t start = 0, m; start < n; start += m) {
         const double *at;
         size_t next;
-        double *to;
-        if (width == 1) start += fbs_stage_runs(search, pieces, nu, n - start, x + start, out + start);
+        double *to = out + start * (size_t)width;
+        start += width == 1 ? fbs_stage_runs(search, pieces, nu, n - start, x + start, to)
+                            : fbs_stage_vector_runs(search, pieces, width, nu, n - start, x + start, to);
         m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
         at = fbs_stage_search(search, m, x + start, spare, rows);
         next = start + (n - start >= 2 * m ? m : 0);

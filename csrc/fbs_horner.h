@@ -90,7 +90,7 @@ FBS_INLINE void fbs_block_portable(const double *pieces, int k, int width, int n
 }
 
 #ifdef FBS_HAS_AVX2
-enum { FBS_SHORTEST_RUN = 32 };
+enum { FBS_SHORTEST_RUN = 32, FBS_WIDEST_RUN = 8 };
 
 /* Entries j to j + 3 of four rows, transposed. Whole loads beat the gather instruction. */
 FBS_AVX2 FBS_INLINE void fbs_four_columns(const double *const row[4], size_t j, __m256d *columns) {
@@ -153,25 +153,46 @@ FBS_AVX2 FBS_INLINE int fbs_all_within(__m256d points, double left, double right
     return _mm256_movemask_pd((__m256d)((points >= left) & (points < right))) == 15;
 }
 
+/* For results `first` to `first` + 3 of a run: their terms, and the two words of each one's point. */
+FBS_AVX2 FBS_INLINE void fbs_lanes_of_run(const double *row, int k, int width, int first, __m256d *terms,
+                                          __m256i *owners) {
+    const double *from[4];
+    int word[4];
+    for (int lane = 0; lane < 4; lane++) {
+        from[lane] = row + 2 + (first + lane) % width;
+        word[lane] = 2 * ((first + lane) / width);
+    }
+    for (int j = 0, at = 0; j <= k; j++, at += width)
+        terms[j] = _mm256_setr_pd(from[0][at], from[1][at], from[2][at], from[3][at]);
+    *owners = _mm256_setr_epi32(word[0], word[0] + 1, word[1], word[1] + 1,
+                                word[2], word[2] + 1, word[3], word[3] + 1);
+}
+
 /* Sorted or slowly moving points stay in one piece for long runs, which need no search and no
- * transpose. Evaluates such runs from the start of x, and returns how many points that was. */
-FBS_AVX2 FBS_INLINE size_t fbs_runs_avx2(const double *search, const double *pieces, int k, int nu,
-                                         size_t n, const double *x, double *out) {
-    size_t p = 0;
+ * transpose. Evaluates such runs from the start of x, and returns how many points that was.
+ * The results of four points fill `width` <= FBS_WIDEST_RUN vectors, in the order of `out`. */
+FBS_AVX2 FBS_INLINE size_t fbs_runs_avx2(const double *search, const double *pieces, int k, int width,
+                                         int nu, size_t n, const double *x, double *out) {
+    size_t p = 0, step = (size_t)width;
     while (p + FBS_SHORTEST_RUN < n && x[p] > search[FBS_LO] && x[p] < search[FBS_HI]) {
         size_t found = fbs_find_row(search, x[p], fbs_count_avx2), before = p;
-        const double *row = pieces + found * fbs_row_length(k, 1);
+        const double *row = pieces + found * fbs_row_length(k, width);
         double left = search[FBS_BREAKS + found - 1], right = search[FBS_BREAKS + found];
-        __m256d terms[FBS_MAX_DEGREE + 1], centre = _mm256_set1_pd(row[0]), scale = _mm256_set1_pd(row[1]);
+        __m256d centre = _mm256_set1_pd(row[0]), scale = _mm256_set1_pd(row[1]);
+        __m256d terms[FBS_WIDEST_RUN][FBS_MAX_DEGREE + 1];
+        __m256i owners[FBS_WIDEST_RUN];
         if (!fbs_all_within(_mm256_loadu_pd(x + p + FBS_SHORTEST_RUN - 4), left, right)) break;
-        for (int j = 0; j <= k; j++) terms[j] = _mm256_set1_pd(row[2 + j]);
+        for (int v = 0; v < width; v++) fbs_lanes_of_run(row, k, width, 4 * v, terms[v], owners + v);
         for (; p + 4 <= n; p += 4) {
-            __m256d points = _mm256_loadu_pd(x + p);
+            __m256d points = _mm256_loadu_pd(x + p), u = (points - centre) * scale;
             if (!fbs_all_within(points, left, right)) break;
-            _mm256_storeu_pd(out + p, fbs_horner_avx2(terms, k, (points - centre) * scale, scale, nu));
+            for (int v = 0; v < width; v++) {
+                __m256d own = width == 1 ? u : (__m256d)_mm256_permutevar8x32_ps((__m256)u, owners[v]);
+                _mm256_storeu_pd(out + p * step + 4 * v, fbs_horner_avx2(terms[v], k, own, scale, nu));
+            }
         }
         for (; p < n && x[p] >= left && x[p] < right; p++)
-            out[p] = fbs_piece_value(row, k, 1, 0, x[p], nu, 1);
+            fbs_piece_values(row, k, width, x[p], nu, out + p * step, 1);
         if (p - before < FBS_SHORTEST_RUN / 4) break;
     }
     return p;

@@ -137,6 +137,17 @@ def test_a_point_has_the_same_bits_in_any_batch(k, nu, spacing, width, rng, set_
     np.testing.assert_array_equal([s(point, nu) for point in x[:50]], whole[:50])
 
 
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 7, 8, 9])
+@pytest.mark.parametrize("nu", [0, 1, 4])
+def test_long_runs_in_one_piece_match_scipy_and_shuffled_points(nu, width, rng):
+    t = knots("random", 3, rng, pieces=6)
+    s = fb.BSpline(t, rng.normal(size=(len(t) - 4, width)), 3)
+    x, order = np.sort(np.r_[t, rng.uniform(-1.1, 2.1, 3001)]), rng.permutation(len(t) + 3001)
+    x[1500] = np.nan
+    np.testing.assert_array_equal(s(x, nu)[order], s(x[order], nu))
+    assert_close(s(x[:1500], nu), s.to_scipy()(x[:1500], nu))
+
+
 @pytest.mark.parametrize("rule", ["polynomial", "periodic", "zero"])
 @pytest.mark.parametrize("spacing", ["repeated", "unclamped"])
 def test_tables_of_a_few_pieces_hold_the_right_ones(spacing, rule, rng):
