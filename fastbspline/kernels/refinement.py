@@ -121,6 +121,13 @@ def insert(t: Floats, c: Floats, k: int, new: Floats, tau: FloatsOut, out: Float
 
 
 @kernel
+def insert_one(t: Floats, c: Floats, k: int, x: float, tau: FloatsOut, out: FloatsOut) -> None:
+    new = scratch(1, 0.0)
+    new[0] = x
+    insert(t, c, k, new, tau, out)
+
+
+@kernel
 def multiply(
     t: Floats,
     c: Floats,

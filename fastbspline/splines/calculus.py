@@ -27,7 +27,7 @@ from fastbspline.splines.integration import (
     differentiate,
     single_integral,
 )
-from fastbspline.splines.knots import Knots, as_degree, require_knot_count
+from fastbspline.splines.knots import MAX_KNOTS, Knots, as_degree, require_knot_count
 from fastbspline.splines.refinement import Parts, require_moderate
 lazy from fastbspline.splines.bezier import BezierPieces
 
@@ -146,13 +146,16 @@ class Calculus:
 
         A periodic spline wraps x into its domain.
         """
-        knots, m = self._knots, as_integer(m, "m")
+        knots, c, m = self._knots, self._c, as_integer(m, "m")
         inside = isinstance(x, _REAL) and knots.lo <= x <= knots.hi
+        if inside and m == 1 and c.ndim == 1 and c.dtype is FLOAT and len(knots.t) < MAX_KNOTS:
+            knots, c = refinement.insert_one(knots, c, x)  # type: ignore[arg-type]
+            return self._from_parts(knots, c)
         new = np.array((x,), FLOAT) if inside else _knots_within(knots, x)
         if not m or not len(new):
             return self
         require_knot_count(len(knots.t) + m * len(new))
-        parts = refinement.insert(knots, self._c, new.repeat(m) if m > 1 else new)
+        parts = refinement.insert(knots, c, new.repeat(m) if m > 1 else new)
         return self._from_parts(*parts, self._axis)
 
     def elevate_degree(self, by: int = 1) -> Self:

@@ -80,6 +80,14 @@ def insert(knots: Knots, c: Numbers, new: Floats) -> Parts:
     return Knots(tau, knots.k, knots.rule), out
 
 
+def insert_one(knots: Knots, c: Floats, x: float) -> Parts:
+    """`insert` for one knot and a real scalar spline, in half the time."""
+    t, k = knots.t, knots.k
+    tau, out = np.empty(len(t) + 1), np.empty(len(c) + 1)
+    unchecked(loops.insert_one)(t, c, k, x, tau, out)
+    return Knots(tau, k, knots.rule), out
+
+
 def elevate(knots: Knots, c: Numbers, by: int) -> Parts:
     """With the degree raised."""
     k = as_degree(knots.k + by)

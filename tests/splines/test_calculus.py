@@ -169,6 +169,14 @@ def test_refinement_keeps_the_function(rng, spacing, rule, k, m):
         assert np.abs(result.c).max() <= np.abs(s.c).max() * (1 + 16 * EPS)
 
 
+@given(seeds, spacings, rules, st.integers(0, 6))
+def test_one_float_is_inserted_as_an_array_of_one_is(rng, spacing, rule, k):
+    s = random_spline(rng, k, rule, spacing)
+    for x in (*s.domain, float(rng.choice(points_for(s, rng, outside=False)))):
+        alone, listed = s.insert_knot(x), s.insert_knot([x])
+        np.testing.assert_equal((alone.tck, alone.extrapolate), (listed.tck, rule))
+
+
 def test_refinement_matches_scipy(rng):
     s = random_spline(rng, 3)
     ours, theirs = s.insert_knot(0.4, 2), s.to_scipy().insert_knot(0.4, 2)
