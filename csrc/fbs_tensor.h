@@ -1,5 +1,5 @@
-/* One point of a tensor product, for exported tables. fastbspline/kernels/tensor.py describes the
- * axis table. With a constant fbs_shape, the loops here unroll. */
+/* One point of a tensor product, for exported tables. fastbspline/kernels/axis_table.py describes
+ * the axis table. With a constant fbs_shape, the loops here unroll. */
 #ifndef FBS_TENSOR_H
 #define FBS_TENSOR_H
 

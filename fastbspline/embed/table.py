@@ -21,11 +21,11 @@ from fastbspline.embed.values import (
     numbers_in,
     over_arrays,
 )
+from fastbspline.kernels.axis_table import Orders, places_of
 from fastbspline.kernels.inverse import table_inverter
 from fastbspline.kernels.layout import HI, LO
 from fastbspline.kernels.points import table_point
 from fastbspline.kernels.primitives import scratch
-from fastbspline.kernels.tensor import Orders, places_of
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, recursive
 from fastbspline.splines.arrays import flat
 from fastbspline.splines.inverse import why_not_invertible

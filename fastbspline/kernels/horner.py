@@ -39,7 +39,7 @@ FALLING = np.array([math.perm(j, nu) for nu in range(_ORDERS + 1) for j in range
 
 
 @inlined
-def _far_values(
+def far_values(
     pieces: Floats, row: int, k: int, width: int, output: int, count: int, x: float, nu: int
 ) -> Lanes:
     """`piece_values` where u is not finite: a leading zero must not turn infinity into NaN."""
@@ -56,9 +56,10 @@ def _far_values(
 
 
 @inlined
-def _horner(
+def horner(
     pieces: Floats, row: int, k: int, width: int, output: int, count: int, u: Lanes, nu: int
 ) -> Lanes:
+    """`piece_values` at a finite u."""
     terms = row + 2 + output
     value = spread(load(pieces, terms + k * width, count), u)
     if nu == 0:
@@ -83,8 +84,8 @@ def piece_values(
     """`count` outputs, from `output` on, of the row that starts at `row`, for 0 <= nu <= k + 1."""
     u = (x - read(pieces, row, 0)) * read(pieces, row, 1)
     if rarely(not abs(u) < 1e308):
-        return _far_values(pieces, row, k, width, output, count, x, nu)
-    return _horner(pieces, row, k, width, output, count, u, nu)
+        return far_values(pieces, row, k, width, output, count, x, nu)
+    return horner(pieces, row, k, width, output, count, u, nu)
 
 
 @inlined
@@ -140,7 +141,7 @@ def array_evaluator(
                 if row:
                     for p in range(0, BLOCK, 4):
                         u = (load(points, p, 4) - read(pieces, row, 0)) * read(pieces, row, 1)
-                        store(out, start + p, _horner(pieces, row, k, 1, 0, 1, u, order))
+                        store(out, start + p, horner(pieces, row, k, 1, 0, 1, u, order))
                     continue
             if locate_block(search, points, spare, rows):
                 points = spare[: len(points)]

@@ -55,6 +55,10 @@ class Emitter:
             lanes = self.builder.insert_element(lanes, value, INT32(lane))
         return lanes
 
+    def shuffle(self, first: Any, second: Any, picks: list[int]) -> Any:
+        """The lanes numbered `picks`, counting through `first` and then `second`."""
+        return self.builder.shuffle_vector(first, second, ir.VectorType(INT32, len(picks))(picks))
+
     def address(self, index: Any, element: Any = DOUBLE, count: int = 1) -> Any:
         """A pointer to `count` elements of the first argument, checked if numba's checks are on."""
         builder = self.builder

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from fastbspline.kernels.axis_table import Orders, place_point, places_of, weigh
 from fastbspline.kernels.layout import DEGREE, HI, LO, PIECES, SPANS, constant_degree
-from fastbspline.kernels.points import locate_point
 from fastbspline.kernels.primitives import (
     constant_or,
     if_less,
@@ -28,7 +28,6 @@ from fastbspline.kernels.primitives import (
 from fastbspline.kernels.roots import root_finder
 from fastbspline.kernels.scan import LARGEST
 from fastbspline.kernels.search import find_row
-from fastbspline.kernels.tensor import Orders, places_of, weigh
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,
@@ -236,16 +235,15 @@ def table_inverter(orders: Orders) -> Callable[..., None]:
 
     @kernel
     def invert(axes: Floats, c: Floats, axis: int, y: Floats, x: Floats, out: FloatsOut) -> None:
-        rows, wrapped = scratch(ndim, np.int32(0)), scratch(ndim, 0.0)
+        pieces, u = scratch(ndim, 0), scratch(ndim, 0.0)
         never_inline()
         places = places_of(axes, orders, 0, 1)
-        search_start, _, spans, stride, knots_start = places[axis]
+        search_start, _, _, stride, knots_start = places[axis]
         search, t = axes[search_start:], axes[knots_start:]
         for p in range(len(y)):
-            locate_point(axes, places, x[p * ndim :], 0, rows, wrapped)
-            at, strides, weights, _ = weigh(axes, places, orders, 0, rows, wrapped, 0, 1)
-            at -= (read_word(axes, spans + rows[axis]) - read_word(search, DEGREE)) * stride
-            line = (c, at, stride, strides, weights, orders, axis)
+            moves = place_point(axes, places, orders, x[p * ndim :], 0, pieces, u)
+            strides, weights, _ = weigh(axes, places, orders, 0, pieces, u, 0, False)
+            line = (c, sum(moves) - moves[axis], stride, strides, weights, orders, axis)
             out[p] = _find_nearest(degree, search, t, line, c[:0], y[p], x[p * ndim + axis])
 
     return invert

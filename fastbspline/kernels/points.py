@@ -9,37 +9,28 @@ from typing import Any
 
 import numpy as np
 
+from fastbspline.kernels.axis_table import Orders, place_point, places_of, weigh
 from fastbspline.kernels.cox_de_boor import combination, drop_padding, weights_under_rule
 from fastbspline.kernels.horner import locate, piece_values
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE, RULE, SPANS, ZERO, compiled_row_length
 from fastbspline.kernels.primitives import (
     constant_or,
     floats_at,
-    read,
     read_word,
     scratch,
     store,
     to_bits,
     write,
 )
-from fastbspline.kernels.tensor import (
-    Orders,
-    contract_narrow,
-    contract_scalar,
-    contract_wide,
-    places_of,
-    weigh,
-)
+from fastbspline.kernels.tensor import contract_narrow, contract_scalar, contract_wide
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,
-    IndicesOut,
     by_constants,
     c_entry,
     inlined,
     inlined_kernel,
     kernel,
-    recursive,
 )
 
 _LANES = 4
@@ -97,19 +88,6 @@ def line_point(k: int, usual_width: int) -> Callable[..., None]:
     return inlined_kernel(by_table if k <= MAX_TABLE_DEGREE else by_de_boor)
 
 
-@recursive
-def locate_point(
-    axes: Floats, places: Any, x: Floats, axis: int, rows: IndicesOut, wrapped: FloatsOut
-) -> None:
-    """The row and the wrapped coordinate along each axis from `axis` on."""
-    if len(places) == 0:
-        return
-    row, coordinate = locate(axes[np.uint64(places[0][0]) :], read(x, axis, 0))
-    rows[np.uint64(axis)] = row
-    write(wrapped, axis, 0, coordinate)
-    locate_point(axes, places[1:], x, axis + 1, rows, wrapped)
-
-
 #: (axes, c, width, nu, x, value, gradient)
 TablePoint = Callable[[Floats, Floats, int, int, Floats, FloatsOut, FloatsOut], None]
 
@@ -130,22 +108,22 @@ def table_point(orders: Orders, usual_width: int, gradient_too: bool) -> TablePo
         value: FloatsOut,
         gradient: FloatsOut,
     ) -> None:
-        rows, wrapped = scratch(ndim, np.int32(0)), scratch(ndim, 0.0)
+        pieces, u = scratch(ndim, 0), scratch(ndim, 0.0)
         width = constant_or(usual_width, any_width)
         places = places_of(axes, orders, 0, width)
-        locate_point(axes, places, x, 0, rows, wrapped)
-        point = weigh(axes, places, orders, nu, rows, wrapped, 0, 1)
+        at = sum(place_point(axes, places, orders, x, 0, pieces, u))
+        point = weigh(axes, places, orders, nu, pieces, u, 0, False)
         if usual_width == 1:
-            results = contract_scalar(c, point, orders)
+            results = contract_scalar(c, at, point, orders)
             write(value, 0, 0, results[0])
             for axis in range(ndim if gradient_too else 0):
                 write(gradient, axis, 0, results[axis + 1])
         elif usual_width > 1 or width == narrow:
-            contract_narrow(c, point, orders, narrow, run, value, gradient, 0, gradient_too)
+            contract_narrow(c, at, point, orders, narrow, run, value, gradient, 0, gradient_too)
         elif width >= _LANES:
-            contract_wide(c, point, orders, width, _LANES, value, gradient, 0, gradient_too)
+            contract_wide(c, at, point, orders, width, _LANES, value, gradient, 0, gradient_too)
         else:
-            contract_wide(c, point, orders, width, 1, value, gradient, 0, gradient_too)
+            contract_wide(c, at, point, orders, width, 1, value, gradient, 0, gradient_too)
 
     return evaluate_point
 

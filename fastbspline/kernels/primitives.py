@@ -25,7 +25,7 @@ from fastbspline.kernels.intrinsics import (
     primitive,
     widest,
 )
-from fastbspline.runtime.compile import Floats, FloatsOut
+from fastbspline.runtime.compile import Floats, FloatsOut, Offsets
 
 type Lanes = Any  # a float, or several
 type At = Any  # an index, or a tuple with one index a lane
@@ -41,6 +41,12 @@ def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 def exact_multiply_add(a: float, b: float, c: float) -> float:
     """a * b + c with a single rounding on every processor."""
     return float(Fraction(a) * Fraction(b) + Fraction(c)) if np.isfinite(a * b + c) else a * b + c
+
+
+@primitive(lambda x: widest(x), lambda code: code.call("llvm.rint", code.reals()))
+def rounded(x: Lanes) -> Lanes:
+    """The nearest whole number."""
+    return np.rint(x)
 
 
 @primitive(lambda value, like: widest(value, like), lambda code: code.real(0))
@@ -75,20 +81,37 @@ def zeros_for(count: int, like: tuple[Any, ...]) -> tuple[Lanes, ...]:
     return tuple(np.zeros(count) for _ in like)
 
 
-def _emit_total(code: Emitter) -> Any:
+def _sum_runs(code: Emitter, runs: int) -> Any:
+    """Halve each run while its length is even, then add what is left in order."""
     builder, lanes = code.builder, code.values[0]
-    while lanes.type.count % 2 == 0:
-        half = lanes.type.count // 2
-        masks = [ir.VectorType(INT32, half)(list(range(at, at + half))) for at in (0, half)]
-        lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, mask) for mask in masks))
-    rest = [builder.extract_element(lanes, INT32(lane)) for lane in range(lanes.type.count)]
-    return functools.reduce(builder.fadd, rest)
+    length = lanes.type.count // runs
+
+    def taken(start: int, count: int) -> Any:
+        return code.shuffle(
+            lanes, lanes, [run * length + start + i for run in range(runs) for i in range(count)]
+        )
+
+    while length % 2 == 0:
+        lanes, length = (
+            builder.fadd(taken(0, length // 2), taken(length // 2, length // 2)),
+            length // 2,
+        )
+    return functools.reduce(builder.fadd, [taken(i, 1) for i in range(length)])
 
 
-@primitive(lambda lanes: types.float64, _emit_total)
+@primitive(
+    lambda lanes: types.float64,
+    lambda code: code.builder.extract_element(_sum_runs(code, 1), INT32(0)),
+)
 def total(lanes: Lanes) -> float:
     """The sum of the lanes."""
     return float(lanes.sum())
+
+
+@primitive(lambda lanes: LanesType(4), lambda code: _sum_runs(code, 4))
+def four_totals(lanes: Lanes) -> Lanes:
+    """The `total` of each quarter of the lanes."""
+    return lanes.reshape(4, -1).sum(axis=1)
 
 
 def _emit_if_less(code: Emitter) -> Any:
@@ -134,6 +157,38 @@ def _emit_store(code: Emitter) -> None:
 def store(array: FloatsOut, start: int, lanes: Lanes) -> None:
     """Put lanes side by side."""
     array[start : start + len(lanes)] = lanes
+
+
+def _emit_store_whole(code: Emitter) -> None:
+    # Adding 2^52 leaves the number in the low bits. AVX2 has no such conversion.
+    builder, count = code.builder, code.types[2].count
+    words, shift = ir.VectorType(INT64, count), ir.VectorType(DOUBLE, count)([2.0**52] * count)
+    bits = builder.bitcast(builder.fadd(code.values[2], shift), words)
+    address = builder.bitcast(code.lanes_address(code.types[2]), words.as_pointer())
+    builder.store(builder.xor(bits, builder.bitcast(shift, words)), address, align=8)
+
+
+@primitive(lambda array, start, lanes: types.none, _emit_store_whole)
+def store_whole(array: Offsets, start: int, lanes: Lanes) -> None:
+    """`store`, as integers, for whole numbers from 0 to 2^52."""
+    array[start : start + len(lanes)] = lanes
+
+
+def _emit_read_pairs(code: Emitter) -> Any:
+    builder, pair = code.builder, ir.VectorType(DOUBLE, 2).as_pointer()
+    a, b, c, d = (
+        builder.load(builder.bitcast(code.address(index, count=2), pair), align=8)
+        for index in cgutils.unpack_tuple(builder, code.values[1])
+    )
+    even, odd = code.shuffle(a, c, [0, 1, 2, 3]), code.shuffle(b, d, [0, 1, 2, 3])
+    columns = [code.shuffle(even, odd, [i, i + 4, i + 2, i + 6]) for i in range(2)]
+    return code.context.make_tuple(builder, code.result, columns)
+
+
+@primitive(lambda array, at: types.UniTuple(LanesType(4), 2), _emit_read_pairs)
+def read_pairs(array: Floats, at: At) -> tuple[Lanes, Lanes]:
+    """array[at] and array[at + 1], for four indices."""
+    return array[np.add(at, 0)], array[np.add(at, 1)]
 
 
 def _emit_read(code: Emitter) -> Any:
@@ -201,6 +256,7 @@ def from_bits(bits: int) -> float:
 def _emit_scratch(code: Emitter) -> Any:
     context, builder, count = code.context, code.builder, code.integer(0)
     data = builder.alloca(context.get_data_type(code.result.dtype), size=count)
+    data.align = 32
     return flat_array(context, builder, code.result, data, count)
 
 
@@ -251,7 +307,7 @@ def hidden(count: int) -> int:
 def _emit_prefetch(code: Emitter) -> None:
     builder = code.builder
     data = code.context.make_array(code.types[0])(code.context, builder, code.values[0]).data
-    arguments = [builder.gep(data, [code.integer(1)]), INT32(0), INT32(2), INT32(1)]
+    arguments = [builder.gep(data, [code.integer(1)]), INT32(0), INT32(3), INT32(1)]
     signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
     builder.call(
         cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments

@@ -65,5 +65,5 @@ def column_ranges(y: Floats, least: FloatsOut, most: FloatsOut) -> None:
 
 @kernel
 def floats_to_alignment(x: Floats) -> int:
-    """The first index at which x's address is a multiple of 32. NumPy takes long to say."""
-    return -(int(x.ctypes.data) >> 3) & 3
+    """The first index at which x's address is a multiple of 64. NumPy takes long to say."""
+    return -(int(x.ctypes.data) >> 3) & 7

@@ -21,11 +21,12 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import overload
 from numpy.typing import NDArray
 
-# Kernels take flat, contiguous arrays. Only the "Out" kinds may be written.
+# Kernels take flat, contiguous arrays. Only Offsets and the "Out" kinds may be written.
 Floats = Annotated[NDArray[np.float64], numba.types.Array(numba.float64, 1, "C", readonly=True)]
 FloatsOut = Annotated[NDArray[np.float64], numba.float64[::1]]
 Indices = Annotated[NDArray[np.int32], numba.types.Array(numba.int32, 1, "C", readonly=True)]
 IndicesOut = Annotated[NDArray[np.int32], numba.int32[::1]]
+Offsets = Annotated[NDArray[np.int64], numba.int64[::1]]
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 

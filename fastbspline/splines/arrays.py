@@ -2,13 +2,14 @@
 
 import datetime
 import operator
+from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
-from fastbspline.kernels.scan import LARGEST, first_outside
+from fastbspline.kernels.scan import LARGEST, first_outside, floats_to_alignment
 from fastbspline.runtime.compile import Floats, unchecked
 
 #: float64 or complex128.
@@ -113,6 +114,13 @@ def as_vector(values: ArrayLike, name: str, *, copy: bool = False) -> Floats:
 def flat(array: Numbers) -> Floats:
     """A C-ordered array as one run of floats, two for each complex number."""
     return array.ravel() if array.dtype is FLOAT else array.ravel().view(FLOAT)
+
+
+def aligned(count: int, make: Callable[[int], Floats] = np.empty) -> Floats:
+    """`count` floats from `make`, that start a cache line."""
+    room = make(count + 7)
+    start = unchecked(floats_to_alignment)(room)
+    return room[start : start + count]
 
 
 def freeze(array: Numbers) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.kernels import layout
+from fastbspline.kernels.axis_table import FIELDS, weight_row_length
 from fastbspline.kernels.piece_table import piece_builder
-from fastbspline.kernels.scan import column_ranges, floats_to_alignment
-from fastbspline.kernels.tensor import FIELDS, weight_row_length
+from fastbspline.kernels.scan import column_ranges
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, as_integer, flat, numeric
+from fastbspline.splines.arrays import Numbers, aligned, as_integer, flat, numeric
 from fastbspline.splines.knots import Knots, as_degree
 
 MAX_AXES = 8
@@ -139,27 +139,29 @@ class Axes:
                     knots.refuse_outside(points[:, axis].copy(), start=start)
 
     def table(self) -> Floats:
-        """The axis table that `kernels.tensor` describes."""
+        """The axis table that `kernels.axis_table` describes."""
         if self._table is None:
             self._table = self._make_table()
         return self._table
 
     def _make_table(self) -> Floats:
         header: list[int] = []
+        starts: dict[tuple[int, str, bytes], tuple[Knots, int, int, int]] = {}
         end, stride = FIELDS * len(self.knots), 1
         for axis in reversed(self.knots):
-            search, order = axis.search(), axis.k + 1
-            rows = int(search.item(layout.ROWS)) * (axis.k <= layout.MAX_TABLE_DEGREE)
-            # A row's polynomials come two floats in, and should start on a multiple of four.
-            weights = end + len(search) + (2 - end - len(search)) % 4
-            knots = weights + rows * weight_row_length(order)
-            header[:0] = end, weights, knots, stride
-            end, stride = knots + len(axis.padded), stride * (len(axis.padded) - order)
-        room = np.zeros(end + 3)
-        table = room[unchecked(floats_to_alignment)(room) :][:end]
+            key, order = (axis.k, axis.rule, axis.padded.tobytes()), axis.k + 1
+            if key not in starts:
+                search = axis.search()
+                rows = int(search.item(layout.ROWS)) * (axis.k <= layout.MAX_TABLE_DEGREE)
+                # A row's polynomials come two floats in, and should start on a multiple of four.
+                weights = end + len(search) + (2 - end - len(search)) % 4
+                knots = weights + rows * weight_row_length(order)
+                starts[key], end = (axis, end, weights, knots), knots + len(axis.padded)
+            header[:0] = *starts[key][1:], stride
+            stride *= len(axis.padded) - order
+        table = aligned(end, np.zeros)
         table[: len(header)].view(np.int64)[:] = header
-        for index, axis in enumerate(self.knots):
-            start, weights, knots, _ = header[FIELDS * index : FIELDS * (index + 1)]
+        for axis, start, weights, knots in starts.values():
             search, order = axis.search(), axis.k + 1
             table[start : start + len(search)] = search
             table[knots : knots + len(axis.padded)] = axis.padded

@@ -11,6 +11,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 lazy import scipy.interpolate
 
+from fastbspline.kernels.layout import BLOCK
 from fastbspline.kernels.points import table_value
 from fastbspline.kernels.tensor import WIDE, tensor_evaluator
 from fastbspline.runtime.backend import c_address
@@ -34,7 +35,14 @@ from fastbspline.splines.inverse import invert_table
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.nd_calculus import NdCalculus
 from fastbspline.splines.on_grid import evaluate_on_grid
-from fastbspline.splines.output import can_fill_directly, check_out, deliver, new_result
+from fastbspline.splines.output import (
+    can_fill_directly,
+    check_out,
+    deliver,
+    new_result,
+    takes_floats,
+)
+from fastbspline.splines.strips import cut_into_strips, points_to_repay
 
 _LOCATE = c_address("fbs_locate_column")
 _NO_GRADIENT = np.empty(0)
@@ -77,6 +85,8 @@ class NdBSpline(NdCalculus):
         "_plain",
         "_point",
         "_point_cost",
+        "_strips",
+        "_until_strips",
         "_width",
     )
 
@@ -106,6 +116,8 @@ class NdBSpline(NdCalculus):
         self._point_cost = len(axes.orders) + 0.08 * width * math.prod(axes.orders)
         self._few = _SHORT_NANOSECONDS / self._point_cost
         self._loops: dict[tuple[bool, bool], Callable[..., None]] = {}
+        self._strips: tuple[Floats, Floats] | None = None
+        self._until_strips: float | None = None
         self._plain: Callable[..., None] | None = None
         self._point: Callable[[Floats], float] | None = None
 
@@ -163,15 +175,19 @@ class NdBSpline(NdCalculus):
         ndarray, or a number for one point of a scalar spline
             The shape is ``points.shape[:-1]`` and then that of one value.
         """
-        ndim, dtype = len(self._knots), self._c.dtype
+        ndim = len(self._knots)
         if nu is None and type(points) is ndarray and points.ndim == 2:
             n, columns = points.shape
             is_short = n < self._few and columns == ndim and points.dtype is FLOAT
             if is_short and points.flags.carray and (plain := self._plain or self._bind_plain()):
+                # A block's points are all read before a result is written, so out may overlap them.
+                if out is not None and n <= BLOCK and takes_floats(out, n):
+                    plain(0, points.ravel(), out, _NO_GRADIENT)
+                    return out
                 plain(0, points.ravel(), values := np.empty(n), _NO_GRADIENT)
                 return values if out is None else deliver(values, out)
         points, packed = as_points(points, ndim), 0 if nu is None else self._packed(nu)
-        shape = points.shape[:-1] + self._c.shape[ndim:]
+        shape, dtype = points.shape[:-1] + self._c.shape[ndim:], self._c.dtype
         if out is not None:
             check_out(out, shape, dtype)
         elif not shape and not packed and (value := self._point or self._bind_point()):
@@ -285,8 +301,18 @@ class NdBSpline(NdCalculus):
         """``loop(nu, x, values, gradient)``, for any nu or not, and with the gradient or not."""
         axes, width = self._axes, self._width
         evaluate = unchecked(tensor_evaluator(axes.orders, width if width < WIDE else -1, *variant))
-        loop = functools.partial(evaluate, _LOCATE, axes.table(), flat(self._padded), width)
+        table, c = self._strips or (axes.table(), flat(self._padded))
+        loop = functools.partial(evaluate, _LOCATE, table, c, width)
         return self._loops.setdefault(variant, loop)
+
+    def _count_toward_strips(self, points: int) -> None:
+        left = self._until_strips
+        if left is None:
+            left = points_to_repay(self._axes, self._padded, self._width)
+        self._until_strips = left - points if left > points else math.inf
+        if left <= points:
+            self._strips = cut_into_strips(self._axes, self._padded)
+            self._loops = {}
 
     def _fill(self, points: Numbers, nu: int, values: FloatsOut, gradient: FloatsOut) -> None:
         axes, width, ndim = self._axes, self._width, len(self._knots)
@@ -296,6 +322,8 @@ class NdBSpline(NdCalculus):
                 axes.refuse_outside(as_numbers(points[at : at + _CONVERTED], "points"), at)
         if len(values) == 0:
             return
+        if points.size >= self._few:
+            self._count_toward_strips(points.size // ndim)
         variant = nu > 0, len(gradient) > 0
         loop = self._loops.get(variant) or self._bind_loop(variant)
         if points.size < self._few:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers
+from fastbspline.splines.arrays import FLOAT, Numbers
 
 
 def csr_index_type(entries: int, columns: int) -> np.dtype[np.integer]:
@@ -24,6 +24,16 @@ def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None
         raise ValueError(f"out must have shape {shape}, but has {out.shape}.")
     if not out.flags.writeable:
         raise ValueError("out is read-only. Pass a writable array.")
+
+
+def takes_floats(out: Numbers, count: int) -> bool:
+    """Whether a kernel can fill `out` with one run of floats. Quicker than `check_out`."""
+    return (
+        type(out) is np.ndarray
+        and out.dtype is FLOAT
+        and out.shape == (count,)
+        and out.flags.carray
+    )
 
 
 def new_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Numbers:

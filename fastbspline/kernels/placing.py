@@ -1,0 +1,173 @@
+"""Places a block of points on the axes of a tensor product, in the terms of `axis_table`.
+
+Where every axis has equally spaced knots, the coordinates go through arithmetic alone, four at a
+time and just as they lie in x. Any other block is searched an axis at a time.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbspline.kernels.axis_table import compiled_weight_row_length, place_of, placed
+from fastbspline.kernels.layout import (
+    BLOCK,
+    DEGREE,
+    HI,
+    LATTICE_MARGIN,
+    LATTICE_ORIGIN,
+    LATTICE_SCALE,
+    LO,
+    MAX_TABLE_DEGREE,
+    PIECES,
+)
+from fastbspline.kernels.primitives import (
+    Lanes,
+    four_totals,
+    if_less,
+    load,
+    multiply_add,
+    never_inline,
+    read,
+    read_pairs,
+    read_word,
+    rounded,
+    scratch,
+    spread,
+    store,
+    store_whole,
+    total,
+)
+from fastbspline.kernels.quads import Quad
+from fastbspline.kernels.scan import all_moderate
+from fastbspline.kernels.search import locate_column
+from fastbspline.runtime.compile import Floats, FloatsOut, Offsets, inlined, kernel
+
+#: Entries of `firsts` past the last point, for loops that look ahead. The others have one point's.
+SPARE = 8
+# For fewer points, arithmetic takes longer to set up than a search takes.
+_FEWEST = 16
+
+
+@inlined
+def _is_lattice(axes: Floats, axis: int) -> bool:
+    """Whether the axis has weights in a table, and equally spaced inner knots with no repeats."""
+    start, _, spans, _, _ = place_of(axes, axis, 1)
+    k, count = read_word(axes, 2 * start + DEGREE), read_word(axes, 2 * start + PIECES)
+    simple = read_word(axes, spans + count + 1) == k + count - 1
+    return bool(simple and k <= MAX_TABLE_DEGREE and read(axes, start, LATTICE_MARGIN) > 0)
+
+
+@inlined
+def _pieces_by_arithmetic(
+    axes: Floats,
+    ndim: int,
+    width: int,
+    x: Floats,
+    start: int,
+    step: int,
+    pieces: Offsets,
+    moves: FloatsOut,
+) -> Lanes:
+    """Serve the four coordinates at `start`, and each `step` on. A lane with a doubt is not 0."""
+    searches, counts = scratch(4, 0), scratch(16, 0.0)
+    for lane in range(4):
+        search, weights, _, floats, _ = place_of(axes, (start + lane) % ndim, width)
+        row = compiled_weight_row_length(read_word(axes, 2 * search + DEGREE) + 1)
+        searches[lane], counts[lane] = search, read_word(axes, 2 * search + PIECES) - 1
+        counts[lane + 4], counts[lane + 8], counts[lane + 12] = floats, weights + 2 * row, row
+    last, stride = load(counts, 0, 4), load(counts, 4, 4)
+    first_piece, length, own_axes = load(counts, 8, 4), load(counts, 12, 4), _four_at(searches, 0)
+    origin, scale = read(axes, own_axes, LATTICE_ORIGIN), read(axes, own_axes, LATTICE_SCALE)
+    lo, hi = read(axes, own_axes, LO), read(axes, own_axes, HI)
+    worst = sums = spread(0.0, last)
+    least, most = hi, lo
+    for turn in range(len(x) // step):
+        at = start + turn * step
+        own = load(x, at, 4)
+        position = multiply_add(own - origin, scale, 0.5)
+        position = if_less(position, 0.0, 0.0, position)
+        position = if_less(last, position, last, position)
+        cell = rounded(position)
+        miss = (position - cell) * (position - cell)
+        worst, sums = if_less(worst, miss, miss, worst), sums + miss
+        least, most = if_less(own, least, own, least), if_less(most, own, own, most)
+        store_whole(pieces, at, multiply_add(cell, length, first_piece))
+        store(moves, at, cell * stride)
+    margin = read(axes, own_axes, LATTICE_MARGIN)
+    outside = if_less(lo, least, 0.0, 1.0) + if_less(most, hi, 0.0, 1.0)
+    # NaN shows in the sums alone.
+    return outside + if_less(worst, margin * margin, 0.0 * sums, 1.0)
+
+
+@inlined
+def _four_at(offsets: Offsets, at: int) -> Quad:
+    a, b, c, d = np.uint64(at), np.uint64(at + 1), np.uint64(at + 2), np.uint64(at + 3)
+    return offsets[a], offsets[b], offsets[c], offsets[d]
+
+
+@inlined
+def _place_by_search(
+    in_c: int,
+    axes: Floats,
+    ndim: int,
+    width: int,
+    x: Floats,
+    pieces: Offsets,
+    u: FloatsOut,
+    firsts: Offsets,
+) -> None:
+    rows, column, count = scratch(BLOCK, np.int32(0)), scratch(BLOCK, 0.0), len(x) // ndim
+    for axis in range(ndim):
+        place = place_of(axes, axis, width)
+        order = read_word(axes, 2 * place[0] + DEGREE) + 1
+        locate_column(in_c, axes[place[0] :], x[axis:], ndim, column[:count], rows[:count])
+        for p in range(count):
+            at = p * ndim + axis
+            pieces[np.uint64(at)], u[np.uint64(at)], move = placed(
+                axes, place, order, int(rows[p]), column[p]
+            )
+            firsts[p] = firsts[p] + move if axis else move
+
+
+@functools.cache
+def block_placer(ndim: int) -> Callable[..., bool]:
+    """The kernel for 1 to BLOCK points. It tells whether every u is finite."""
+    step, period = 4 * ndim, math.lcm(4, ndim)
+
+    @kernel
+    def place_block(
+        in_c: int,
+        axes: Floats,
+        width: int,
+        x: Floats,
+        pieces: Offsets,
+        u: FloatsOut,
+        firsts: Offsets,
+    ) -> bool:
+        moves, count = scratch(ndim * BLOCK, 0.0), len(x) // ndim
+        never_inline()
+        sure = count >= _FEWEST and count % 4 == 0
+        for axis in range(ndim):
+            sure = sure and _is_lattice(axes, axis)
+        for at in range(0, period, 4):
+            if sure:
+                doubts = _pieces_by_arithmetic(axes, ndim, width, x, at, period, pieces, moves)
+                sure = total(doubts) == 0
+        if sure:
+            for quad in range(count >> 2):
+                store_whole(firsts, 4 * quad, four_totals(load(moves, quad * step, step)))
+                for part in range(ndim):
+                    at = quad * step + 4 * part
+                    centre, scale = read_pairs(axes, _four_at(pieces, at))
+                    store(u, at, (load(x, at, 4) - centre) * scale)
+        else:
+            _place_by_search(in_c, axes, ndim, width, x, pieces, u, firsts)
+        for axis in range(ndim):
+            pieces[len(x) + axis], u[len(x) + axis] = pieces[axis], u[axis]
+        for p in range(SPARE):
+            firsts[count + p] = firsts[0]
+        return sure or all_moderate(u[: len(x)])
+
+    return place_block
