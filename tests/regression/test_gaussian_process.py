@@ -15,7 +15,7 @@ from fastbspline.regression import (
     Matern,
     Polynomial,
 )
-from fastbspline.regression.hyperparameters import _Surface
+from fastbspline.regression.surface import Surface
 
 
 def wavy(rng, n=60, features=2, noise=0.1):
@@ -61,7 +61,7 @@ def test_a_linear_kernel_is_bayesian_linear_regression(rng):
 def test_the_gradient_of_the_evidence(noise, outputs, rng):
     X, Y = rng.normal(size=(15, 2)), rng.normal(size=(15, outputs))
     given = None if noise is None else np.full(outputs, noise)
-    surface = _Surface(Matern([1, 2]) + 0.5 * Polynomial(2), X, Y, given)
+    surface = Surface(Matern([1, 2]) + 0.5 * Polynomial(2), X, Y, given)
     point = 0.3 * rng.normal(size=4 + outputs)
     expected = [
         (surface.at(point + step).log_evidence - surface.at(point - step).log_evidence) / 2e-5

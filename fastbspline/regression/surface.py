@@ -1,0 +1,138 @@
+"""The marginal likelihood of a Gaussian process as a surface, and one climb on it."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, OptimizeResult, minimize
+
+from fastbspline.regression.covariance import Kernel, mean_variance
+from fastbspline.regression.evidence import best_noise, log_density, remove_offset
+from fastbspline.regression.progress import Advance
+from fastbspline.regression.whitening import Whitening, whiten
+from fastbspline.runtime.compile import Floats
+
+# The most signal for each unit of noise at which a kernel matrix still has digits to spare.
+_GREATEST_GAIN = 1e11
+#: How far a hyperparameter may go from the data's own scale, and where it is as good as infinite.
+FARTHEST, FAR = math.log(1e8), math.log(30)
+# A climb that comes this near a summit, in each log hyperparameter, would end on it.
+_SAME_HILL = 0.5
+
+
+class Climb(NamedTuple):
+    log_evidence: float
+    point: Floats
+    gradient: Floats
+    iterations: int
+    converged: bool
+
+
+class _Fit(NamedTuple):
+    whitening: Whitening
+    gain: Floats
+    noise: Floats
+    residuals: Floats
+    quadratic: Floats
+    log_evidence: float
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The log evidence of standardised y at a *point*: steps from `kernel.theta`, then one
+    number an output. That is its log gain or, where the noise is given, its log amplitude.
+
+    The kernel is divided by its mean variance. The mean, and noise that is not given, take their
+    best values at each point, so their derivatives vanish.
+    """
+
+    kernel: Kernel
+    X: Floats
+    y: Floats
+    noise: Floats | None
+
+    def split(self, point: Floats) -> tuple[Kernel, Floats]:
+        cut = len(point) - self.y.shape[1]
+        values = np.exp(self.kernel.theta + point[:cut])
+        return self.kernel._with_values(values), np.exp(point[cut:])
+
+    def fit(self, matrix: Floats, scale: float, levels: Floats) -> _Fit:
+        noise = None if self.noise is None else self.noise + levels / _GREATEST_GAIN
+        gain = levels if noise is None else levels / noise
+        whitening = whiten(matrix, gain / scale)
+        targets, ones = whitening.coordinates(self.y)
+        rest = remove_offset(targets, ones, whitening.shrinkage)[2]
+        residuals = whitening.shrinkage * rest
+        quadratic, rows = (residuals * rest).sum(axis=0), len(rest)
+        noise = best_noise(quadratic, rows, rows) if noise is None else noise
+        density = log_density(rows, whitening.log_det, quadratic, noise).sum()
+        return _Fit(whitening, gain, noise, residuals, quadratic, float(density))
+
+    def at(self, point: Floats) -> _Fit:
+        kernel, levels = self.split(point)
+        return self.fit(kernel._matrix(self.X, self.X), mean_variance(kernel, self.X), levels)
+
+    def with_gradient(self, point: Floats) -> tuple[float, Floats]:
+        """With C = I + gain K and a = C^-1 y, dL = gain tr((a a' / noise - C^-1) dK) / 2."""
+        kernel, levels = self.split(point)
+        matrix, pull = kernel._linearize(self.X)
+        scale, rows = mean_variance(kernel, self.X), len(matrix)
+        fit = self.fit(matrix, scale, levels)
+        solved = fit.whitening.from_coordinates(fit.residuals) / np.sqrt(fit.noise)
+        weights, traces = fit.whitening.excess_over_inverse(solved, fit.gain / (2 * scale))
+        by_noise = (fit.quadratic / fit.noise - rows) / 2
+        by_gain = by_noise - ((solved**2).sum(axis=0) - traces) / 2
+        # The scale is the mean of the diagonal, so it moves with the hyperparameters too.
+        weights.flat[:: rows + 1] -= by_gain.sum() / (scale * rows)
+        if self.noise is not None:
+            given = self.noise / fit.noise
+            by_gain = by_gain * given + by_noise * (1 - given)
+        return fit.log_evidence, np.append(pull(weights), by_gain)
+
+
+def _distance(a: Floats, b: Floats) -> float:
+    """Beyond a point a hyperparameter is as good as infinite, however far it has gone."""
+    return float(np.abs(np.minimum(a, FAR) - np.minimum(b, FAR)).max())
+
+
+def climb(
+    surface: Surface,
+    start: Floats,
+    summits: list[Climb],
+    max_iter: int,
+    advance: Advance,
+    final: bool,
+    radius: float = math.inf,
+) -> Climb:
+    rows, outputs = surface.y.shape
+    # In these units the curvature is near 1, which is what the first step assumes.
+    stretch = math.sqrt(rows * outputs) / 2
+
+    def loss(stretched: Floats) -> tuple[float, Floats]:
+        value, gradient = surface.with_gradient(stretched / stretch)
+        advance(1, f"{rows:,} rows, log evidence {value:.2f}")
+        return -value, -gradient / stretch
+
+    def stop_on_a_known_hill(intermediate_result: OptimizeResult) -> None:
+        for summit in summits:
+            is_lower = -intermediate_result.fun < summit.log_evidence
+            if is_lower and _distance(intermediate_result.x / stretch, summit.point) < _SAME_HILL:
+                raise StopIteration
+
+    limits = np.append(
+        np.full(len(start) - outputs, FARTHEST), np.full(outputs, math.log(_GREATEST_GAIN))
+    )
+    box = start + np.outer([-1, 1], [radius] * (len(start) - outputs) + [math.inf] * outputs)
+    result = minimize(
+        loss,
+        start * stretch,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(*box.clip(-limits, limits) * stretch),
+        callback=stop_on_a_known_hill,
+        options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
+    )
+    # Any other end than the limit on steps means that rounding hides further progress.
+    point, gradient = result.x / stretch, -np.asarray(result.jac) * stretch
+    return Climb(-float(result.fun), point, gradient, result.nit, result.status != 1)
