@@ -8,7 +8,8 @@ import numpy as np
 from fastbspline.regression.covariance import Kernel, mean_variance, with_term_amplitudes
 from fastbspline.regression.progress import Advance
 from fastbspline.regression.scales import means, shuffled, spreads
-from fastbspline.regression.surface import FAR, FARTHEST, Climb, Surface, climb
+from fastbspline.regression.scouting import scouted
+from fastbspline.regression.surface import FAR, FARTHEST, WORTH_A_CLIMB, Climb, Surface, climb
 from fastbspline.runtime.compile import Floats
 
 _FIRST_GAIN = 30.0
@@ -20,8 +21,8 @@ _ROWS_TO_EXPLORE, _GROWTH = 128, 3.5
 # Under a fine kernel each row is correlated with about so many, itself included.
 _FEWEST_NEAR, _MOST_NEAR = 1.5, 7.5
 _NEARBY = math.log(4)
-# How far from the data's scale a hyperparameter is tried again, and what that must gain.
-_RETURNS, _WORTH_A_CLIMB = np.log([30, 300, 3000]), 1e-3
+# How far from the data's scale a hyperparameter is tried again.
+_RETURNS = np.log([30, 300, 3000])
 
 
 class Tuned(NamedTuple):
@@ -54,7 +55,7 @@ def tune(
         surface = Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
         carried, tried = (climbs[0].point, starts) if climbs else (None, [*starts, *extremes])
         climbs = _summits(surface, carried, tried, max_iter, advance, rows == len(X))
-    best = _revived(surface, climbs[0], max_iter, advance)
+    best = _revived(surface, scouted(surface, climbs, max_iter, advance), max_iter, advance)
     fit, kernel = surface.at(best.point), surface.split(best.point)[0]
     noise = fit.noise * unit**2
     amplitude = fit.gain * noise / mean_variance(kernel, X)
@@ -84,15 +85,26 @@ def _summits(
 
 def _revived(surface: Surface, summit: Climb, max_iter: int, advance: Advance) -> Climb:
     """Bring back what a climb switched off too early, where the slope is too slight to follow."""
-    stranded = (summit.point * summit.gradient < 0) & (np.abs(summit.point) > _RETURNS[0])
-    stranded[len(surface.kernel.theta) :] = False
-    if not (summit.converged and stranded.any()):
-        return summit
-    points = [np.where(stranded, summit.point.clip(-far, far), summit.point) for far in _RETURNS]
-    heights = [surface.at(point).log_evidence for point in points]
-    if max(heights) < summit.log_evidence + _WORTH_A_CLIMB:
-        return summit
-    return climb(surface, points[np.argmax(heights)], [], max_iter, advance, True)
+    while summit.converged and (points := _returns(surface, summit)):
+        heights = [surface.at(point).log_evidence for point in points]
+        if max(heights) < summit.log_evidence + WORTH_A_CLIMB:
+            break
+        summit = climb(surface, points[np.argmax(heights)], [], max_iter, advance, True)
+    return summit
+
+
+def _returns(surface: Surface, summit: Climb) -> list[Floats]:
+    """The summit, with far hyperparameters or else far levels drawn in where the slope leads in."""
+    point, inward = summit.point, summit.point * summit.gradient < 0
+    is_level = np.arange(len(point)) >= len(surface.kernel.theta)
+    # A level is a variance, so it goes as the square of a length.
+    groups = [(inward & ~is_level, _RETURNS), (inward & is_level, 2 * _RETURNS)]
+    return [
+        np.where(group, point.clip(-far, far), point)
+        for group, limits in groups
+        for far in limits
+        if (np.abs(point[group]) > far).any()
+    ]
 
 
 def _stages(rows: int) -> list[int]:

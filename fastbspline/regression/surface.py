@@ -19,6 +19,10 @@ _GREATEST_GAIN = 1e11
 FARTHEST, FAR = math.log(1e8), math.log(30)
 # A climb that comes this near a summit, in each log hyperparameter, would end on it.
 _SAME_HILL = 0.5
+# The slopes at which a final climb and a rough one end.
+_FLAT, _STEEP = 1e-4, 1e-2
+#: The least rise in log evidence for which to climb again.
+WORTH_A_CLIMB = 1e-3
 
 
 class Climb(NamedTuple):
@@ -124,15 +128,22 @@ def climb(
         np.full(len(start) - outputs, FARTHEST), np.full(outputs, math.log(_GREATEST_GAIN))
     )
     box = start + np.outer([-1, 1], [radius] * (len(start) - outputs) + [math.inf] * outputs)
-    result = minimize(
-        loss,
-        start * stretch,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(*box.clip(-limits, limits) * stretch),
-        callback=stop_on_a_known_hill,
-        options={"maxiter": max_iter, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-4 if final else 1e-2},
-    )
-    # Any other end than the limit on steps means that rounding hides further progress.
-    point, gradient = result.x / stretch, -np.asarray(result.jac) * stretch
-    return Climb(-float(result.fun), point, gradient, result.nit, result.status != 1)
+    bounds, flat = Bounds(*box.clip(-limits, limits) * stretch), _FLAT if final else _STEEP
+    position, height, steps = start * stretch, -math.inf, 0
+    while True:
+        result = minimize(
+            loss,
+            position,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            callback=stop_on_a_known_hill,
+            options={"maxiter": max_iter - steps, "maxcor": 30, "ftol": 1e-10, "gtol": flat},
+        )
+        rise, slope = -result.fun - height, np.asarray(result.jac)
+        position, height, steps = result.x, -float(result.fun), steps + result.nit
+        # Stale curvature can stall a climb on a slope, and a new start forgets it.
+        is_steep = np.abs((position - slope).clip(bounds.lb, bounds.ub) - position).max() > _STEEP
+        if not (result.success and is_steep and rise > WORTH_A_CLIMB):
+            # Any other end than the limit on steps means that rounding hides further progress.
+            return Climb(height, position / stretch, -slope * stretch, steps, result.status != 1)
