@@ -9,7 +9,7 @@ from fastbspline.regression.covariance import Kernel, mean_variance, with_term_a
 from fastbspline.regression.progress import Advance
 from fastbspline.regression.scales import means, shuffled, spreads
 from fastbspline.regression.scouting import scouted
-from fastbspline.regression.surface import FAR, FARTHEST, WORTH_A_CLIMB, Climb, Surface, climb
+from fastbspline.regression.surface import FARTHEST, WORTH_A_CLIMB, Climb, Surface, climb
 from fastbspline.runtime.compile import Floats
 
 _FIRST_GAIN = 30.0
@@ -21,8 +21,8 @@ _ROWS_TO_EXPLORE, _GROWTH = 128, 3.5
 # Under a fine kernel each row is correlated with about so many, itself included.
 _FEWEST_NEAR, _MOST_NEAR = 1.5, 7.5
 _NEARBY = math.log(4)
-# How far from the data's scale a hyperparameter is tried again.
-_RETURNS = np.log([30, 300, 3000])
+# How far from the data's scale a hyperparameter is tried again. Precise data feel one far out.
+_RETURNS = np.log(np.geomspace(30, 3e5, 9))
 
 
 class Tuned(NamedTuple):
@@ -45,17 +45,22 @@ def tune(
     order, climbs = shuffled(len(X)), list[Climb]()
     level = math.log(_FIRST_GAIN) if noise is None else 0.0
     starts = [np.append(step, [level] * y.shape[1]) for step in np.unique(steps.round(9), axis=0)]
-    extremes = [
+    noisy, clean = [
         np.append(
             given._sized_to(X, reach).theta - sized.theta, [level + math.log(more)] * y.shape[1]
         )
         for reach, more in _EXTREMES
     ]
-    for rows in _stages(len(X)):
+    # Where the first rows are all the rows, the noisy start can wait until the fit is in doubt.
+    stages, rivals = _stages(len(X)), [noisy]
+    extremes = [noisy, clean] if len(stages) > 1 else [clean]
+    for rows in stages:
         surface = Surface(sized, X[order[:rows]], standard[order[:rows]], noise)
+        rivals += [surface.drawn_in(each.point) for each in climbs[1:]]
         carried, tried = (climbs[0].point, starts) if climbs else (None, [*starts, *extremes])
         climbs = _summits(surface, carried, tried, max_iter, advance, rows == len(X))
-    best = _revived(surface, scouted(surface, climbs, max_iter, advance), max_iter, advance)
+    best = scouted(surface, climbs, rivals, max_iter, advance)
+    best = _revived(surface, best, max_iter, advance)
     fit, kernel = surface.at(best.point), surface.split(best.point)[0]
     noise = fit.noise * unit**2
     amplitude = fit.gain * noise / mean_variance(kernel, X)
@@ -78,8 +83,7 @@ def _summits(
     for start in np.array(starts)[is_fine]:
         # A long step would leave a summit of fine detail for the slope of a trend.
         near = climb(surface, start, climbs, max_iter, advance, False, _NEARBY)
-        if all(near.log_evidence > each.log_evidence for each in climbs):
-            climbs.append(climb(surface, near.point, [], max_iter, advance, final))
+        climbs.append(climb(surface, near.point, climbs, max_iter, advance, final))
     return sorted(climbs, key=lambda each: -round(each.log_evidence, 6))
 
 
@@ -116,8 +120,7 @@ def _stages(rows: int) -> list[int]:
 
 def _best_start(surface: Surface, carried: Floats, starts: list[Floats]) -> Floats:
     """More rows can reveal a feature that fewer ignored, or detail that they took for noise."""
-    cut = len(surface.kernel.theta)
-    carried = np.append(carried[:cut].clip(-FAR, FAR), carried[cut:])
+    carried = surface.drawn_in(carried)
     return max([carried, *starts], key=lambda point: surface.at(point).log_evidence)
 
 

@@ -23,24 +23,34 @@ _RANGE, _CHANCE_OF_FAR = (math.log(0.03), math.log(3)), 0.4
 _LEAST_AMPLITUDE, _MOST_EXPLAINED = 0.01, 0.9
 
 
-def scouted(surface: Surface, summits: list[Climb], max_iter: int, advance: Advance) -> Climb:
-    """The first and highest of `summits` or, if it is in doubt, the best from further starts."""
+def scouted(
+    surface: Surface, summits: list[Climb], rivals: list[Floats], max_iter: int, advance: Advance
+) -> Climb:
+    """The first and highest of `summits` or, if it is in doubt, the best from further starts.
+
+    `rivals` are tried first, such as the points where the lower climbs on fewer rows ended.
+    """
     best, summits, cut = summits[0], list(summits), len(surface.kernel.theta)
     rounds = math.ceil(_MOST_ROUNDS * (1 - max(_lead(surface, best), 0) / _DECISIVE))
     if rounds <= 0 or cut == 0:
         return best
-    effort = min(1, _ROWS_AT_FULL_EFFORT / len(surface.X)) ** 3
-    count, rng = math.ceil(effort * min(_MOST_CLIMBS, 2 * cut)), np.random.default_rng(0)
-    shape = (_DRAWS_A_CLIMB * math.ceil(effort * _MOST_CLIMBS), cut)
+    most = math.ceil(_MOST_CLIMBS * min(1, _ROWS_AT_FULL_EFFORT / len(surface.X)) ** 3)
+    rng, shape = np.random.default_rng(0), (_DRAWS_A_CLIMB * most, cut)
+
+    def scout(starts: list[Floats]) -> Climb:
+        for start in starts:
+            summits.append(climb(surface, start, summits, min(_STEPS, max_iter), advance, False))
+        return max(summits, key=lambda each: each.log_evidence)
+
+    best = scout(rivals[:most])
     for turn in range(rounds):
         draws = np.where(rng.random(shape) < _CHANCE_OF_FAR, FAR, rng.uniform(*_RANGE, shape))
         if turn:
             # Rival summits tend to share some of their features, so keep half of the best.
-            draws = np.where(rng.random(shape) < 0.5, draws, best.point[:cut].clip(-FAR, FAR))
+            draws = np.where(rng.random(shape) < 0.5, draws, surface.drawn_in(best.point)[:cut])
         starts = [_start_at(surface, steps) for steps in np.unique(draws, axis=0)]
-        for _, start in sorted(starts, key=lambda each: -each[0])[:count]:
-            summits.append(climb(surface, start, summits, min(_STEPS, max_iter), advance, False))
-        best = max(summits, key=lambda each: each.log_evidence)
+        starts.sort(key=lambda each: -each[0])
+        best = scout([point for _, point in starts[: min(most, 2 * cut)]])
     return climb(surface, best.point, [], max_iter, advance, True)
 
 

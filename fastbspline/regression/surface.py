@@ -61,6 +61,11 @@ class Surface:
         values = np.exp(self.kernel.theta + point[:cut])
         return self.kernel._with_values(values), np.exp(point[cut:])
 
+    def drawn_in(self, point: Floats) -> Floats:
+        """The point with no hyperparameter so far out that a climb could not bring it back."""
+        cut = len(point) - self.y.shape[1]
+        return np.append(point[:cut].clip(-FAR, FAR), point[cut:])
+
     def fit(self, matrix: Floats, scale: float, levels: Floats) -> _Fit:
         noise = None if self.noise is None else self.noise + levels / _GREATEST_GAIN
         gain = levels if noise is None else levels / noise

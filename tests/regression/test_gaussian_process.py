@@ -101,6 +101,31 @@ def test_lesser_maxima_among_many_features_are_left(seed):
     assert GaussianProcessRegression().fit(X, y).log_marginal_likelihood_ >= least
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("seed", "n", "features", "noise", "nu"),
+    [
+        # Few rows a feature.
+        (2, 20, 5, 1.0, np.inf),
+        # Hardly any signal, also on more rows than the first climbs see.
+        (25, 60, 4, 10.0, np.inf),
+        (62, 60, 4, 10.0, np.inf),
+        (10, 220, 3, 10.0, 1.5),
+        # Precise data, which feel a feature even at a very long scale.
+        (57, 30, 3, 0.01, np.inf),
+        (24, 50, 6, 0.01, np.inf),
+        (42, 40, 6, 0.01, 2.5),
+    ],
+)
+def test_lesser_maxima_of_faint_or_precise_data_are_left(seed, n, features, noise, nu):
+    X, y = wavy(np.random.default_rng(seed), n, features, noise)
+    y, scales = (y - y.mean()) / y.std(), np.ones(features)
+    theirs = GaussianProcessRegressor(1.0 * kernels.Matern(scales, nu=nu) + kernels.WhiteKernel())
+    ours = GaussianProcessRegression(None if nu == np.inf else Matern(scales, nu))
+    least = theirs.fit(X, y).log_marginal_likelihood_value_ - 1e-4
+    assert ours.fit(X, y).log_marginal_likelihood_ >= least
+
+
 def test_the_spread_includes_that_of_the_mean(rng):
     (X, y), at = wavy(rng), 3 * rng.normal(size=(6, 2))
     model = GaussianProcessRegression(Matern(1.0)).fit(X, y)
