@@ -13,7 +13,7 @@ from fastbspline.runtime.compile import Floats
 # A summit this far above plain noise, for each hyperparameter, seldom has a higher rival.
 _DECISIVE = 10.0
 _MOST_ROUNDS, _MOST_CLIMBS, _DRAWS_A_CLIMB = 3, 8, 8
-# Enough to tell which hill is the highest. Only that one is climbed to the top.
+# Enough to tell which drawn start's hill is highest. Only that one is climbed to the top.
 _STEPS = 15
 # Beyond this the climbs are fewer, as each costs the cube of the rows.
 _ROWS_AT_FULL_EFFORT = 400
@@ -37,12 +37,12 @@ def scouted(
     most = math.ceil(_MOST_CLIMBS * min(1, _ROWS_AT_FULL_EFFORT / len(surface.X)) ** 3)
     rng, shape = np.random.default_rng(0), (_DRAWS_A_CLIMB * most, cut)
 
-    def scout(starts: list[Floats]) -> Climb:
+    def scout(starts: list[Floats], limit: int) -> Climb:
         for start in starts:
-            summits.append(climb(surface, start, summits, min(_STEPS, max_iter), advance, False))
+            summits.append(climb(surface, start, summits, limit, advance, False))
         return max(summits, key=lambda each: each.log_evidence)
 
-    best = scout(rivals[:most])
+    best = scout(rivals[:most], max_iter)
     for turn in range(rounds):
         draws = np.where(rng.random(shape) < _CHANCE_OF_FAR, FAR, rng.uniform(*_RANGE, shape))
         if turn:
@@ -50,8 +50,9 @@ def scouted(
             draws = np.where(rng.random(shape) < 0.5, draws, surface.drawn_in(best.point)[:cut])
         starts = [_start_at(surface, steps) for steps in np.unique(draws, axis=0)]
         starts.sort(key=lambda each: -each[0])
-        best = scout([point for _, point in starts[: min(most, 2 * cut)]])
-    return climb(surface, best.point, [], max_iter, advance, True)
+        best = scout([point for _, point in starts[: min(most, 2 * cut)]], min(_STEPS, max_iter))
+    top = climb(surface, best.point, [], max_iter, advance, True)
+    return top._replace(iterations=max(best.iterations, top.iterations))
 
 
 def _lead(surface: Surface, summit: Climb) -> float:
