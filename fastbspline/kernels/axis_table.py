@@ -104,7 +104,7 @@ def place_point(
 def _from_table(
     axes: Floats, place: Place, order: int, piece: int, u: float, nu: int, finite: bool
 ) -> Lanes:
-    if rarely(not finite and not abs(u) < 1e308):
+    if rarely(not finite and not abs(u) < np.inf):
         return far_values(axes, piece, one_less(order), order, 0, order, u, nu)
     return horner(axes, piece, one_less(order), order, 0, order, u, nu)
 
