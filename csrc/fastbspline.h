@@ -108,9 +108,10 @@ FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double
     for (size_t start = 0, m; start < n; start += m) {
         const double *at;
         size_t next;
-        double *to = out + start * (size_t)width;
-        start += width == 1 ? fbs_stage_runs(search, pieces, nu, n - start, x + start, to)
-                            : fbs_stage_vector_runs(search, pieces, width, nu, n - start, x + start, to);
+        double *to;
+        start += width == 1 ? fbs_stage_runs(search, pieces, nu, n - start, x + start, out + start)
+                            : fbs_stage_vector_runs(search, pieces, width, nu, n - start, x + start,
+                                                    out + start * (size_t)width);
         m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
         at = fbs_stage_search(search, m, x + start, spare, rows);
         next = start + (n - start >= 2 * m ? m : 0);

@@ -13,7 +13,8 @@ in one step along the axis. The orders of a mixed derivative are packed into one
 an axis.
 
 A coordinate is *placed* as a `piece`, where its row of `weights` starts, and that row's `u`.
-Above MAX_TABLE_DEGREE these are the knot span and the coordinate itself.
+Where u would not be finite, they are minus that start and the coordinate itself. Above
+MAX_TABLE_DEGREE they are the knot span and the coordinate.
 """
 
 from collections.abc import Callable
@@ -85,7 +86,10 @@ def placed(axes: Floats, place: Place, order: int, row: int, x: float) -> tuple[
     if order > MAX_TABLE_DEGREE + 1:
         return span, x, first
     piece = place[1] + row * compiled_weight_row_length(order)
-    return piece, (x - read(axes, piece, 0)) * read(axes, piece, 1), first
+    u = (x - read(axes, piece, 0)) * read(axes, piece, 1)
+    if rarely(not abs(u) < 1e308):
+        return -piece, x, first
+    return piece, u, first
 
 
 @recursive
@@ -104,8 +108,8 @@ def place_point(
 def _from_table(
     axes: Floats, place: Place, order: int, piece: int, u: float, nu: int, finite: bool
 ) -> Lanes:
-    if rarely(not finite and not abs(u) < np.inf):
-        return far_values(axes, piece, one_less(order), order, 0, order, u, nu)
+    if rarely(not finite and piece < 0):
+        return far_values(axes, -piece, one_less(order), order, 0, order, u, nu)
     return horner(axes, piece, one_less(order), order, 0, order, u, nu)
 
 

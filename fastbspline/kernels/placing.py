@@ -40,7 +40,6 @@ from fastbspline.kernels.primitives import (
     total,
 )
 from fastbspline.kernels.quads import Quad
-from fastbspline.kernels.scan import all_moderate
 from fastbspline.kernels.search import locate_column
 from fastbspline.runtime.compile import Floats, FloatsOut, Offsets, inlined, kernel
 
@@ -117,18 +116,19 @@ def _place_by_search(
     pieces: Offsets,
     u: FloatsOut,
     firsts: Offsets,
-) -> None:
+) -> bool:
     rows, column, count = scratch(BLOCK, np.int32(0)), scratch(BLOCK, 0.0), len(x) // ndim
+    signs = 0
     for axis in range(ndim):
         place = place_of(axes, axis, width)
         order = read_word(axes, 2 * place[0] + DEGREE) + 1
         locate_column(in_c, axes[place[0] :], x[axis:], ndim, column[:count], rows[:count])
         for p in range(count):
-            at = p * ndim + axis
-            pieces[np.uint64(at)], u[np.uint64(at)], move = placed(
-                axes, place, order, int(rows[p]), column[p]
-            )
-            firsts[p] = firsts[p] + move if axis else move
+            at = np.uint64(p * ndim + axis)
+            piece, u[at], move = placed(axes, place, order, int(rows[p]), column[p])
+            pieces[at], firsts[p] = piece, firsts[p] + move if axis else move
+            signs |= piece
+    return signs >= 0
 
 
 @functools.cache
@@ -162,12 +162,11 @@ def block_placer(ndim: int) -> Callable[..., bool]:
                     at = quad * step + 4 * part
                     centre, scale = read_pairs(axes, _four_at(pieces, at))
                     store(u, at, (load(x, at, 4) - centre) * scale)
-        else:
-            _place_by_search(in_c, axes, ndim, width, x, pieces, u, firsts)
+        finite = sure or _place_by_search(in_c, axes, ndim, width, x, pieces, u, firsts)
         for axis in range(ndim):
             pieces[len(x) + axis], u[len(x) + axis] = pieces[axis], u[axis]
         for p in range(SPARE):
             firsts[count + p] = firsts[0]
-        return sure or all_moderate(u[: len(x)])
+        return finite
 
     return place_block

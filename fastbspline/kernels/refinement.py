@@ -122,6 +122,7 @@ def insert(t: Floats, c: Floats, k: int, new: Floats, tau: FloatsOut, out: Float
 
 @kernel
 def insert_one(t: Floats, c: Floats, k: int, x: float, tau: FloatsOut, out: FloatsOut) -> None:
+    """`insert`, without the cost of making an array of one knot in Python."""
     new = scratch(1, 0.0)
     new[0] = x
     insert(t, c, k, new, tau, out)

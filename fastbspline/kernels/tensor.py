@@ -143,7 +143,7 @@ def _fetch(c: Floats, at: int, places: Any, orders: Orders) -> None:
         prefetch(c, at)
         return
     for i in range(orders[0]):
-        # In strips, the second of four runs shares a cache line with a neighbour.
+        # In strips the second of four runs comes with a neighbour; elsewhere it is little loss.
         if not (len(orders) == 2 and orders[0] == 4 and i == 1):
             _fetch(c, at + i * places[0][3], places[1:], orders[1:])
 

@@ -40,7 +40,7 @@ class naming_axis:
 def axis_list(arrays: Any, name: str) -> list[Any]:
     """The items of an argument that holds one array an axis."""
     items = list(arrays) if np.iterable(arrays) and not isinstance(arrays, str) else None
-    if items is None or not all(np.iterable(item) for item in items):
+    if items is None or not all(map(np.iterable, items)):
         raise TypeError(f"{name} must be a sequence with one array an axis, such as ({name}_0,).")
     require_axis_count(len(items))
     return items
@@ -53,7 +53,7 @@ def require_axis_count(count: int) -> None:
 
 def per_axis(option: Any, ndim: int, name: str) -> Sequence[Any]:
     """An option for each axis, from one for all or a sequence."""
-    if isinstance(option, str | int | None) or not np.iterable(option):
+    if option is None or isinstance(option, (str, int)) or not np.iterable(option):
         return [option] * ndim
     options = list(option)
     if len(options) != ndim:

@@ -154,17 +154,22 @@ class BSpline(Calculus):
         """
         if type(nu) is not int or not 0 <= nu < 8:
             nu = min(as_integer(nu, "nu"), self._knots.k + 1)
-        if out is None:
-            if type(x) is float or type(x) is float64:
-                if point := self._point or self._bind_point():
-                    return point(x, nu)
-            elif type(x) is ndarray and x.ndim == 1 and x.dtype is FLOAT and (n := len(x)) < _SHORT:
-                plain = self._plain or self._find_plain()
-                if plain and x.flags.carray:
-                    search, pieces, loop = plain
-                    loop(search, pieces, nu, x, values := empty(n))
-                    return values
-        return self._evaluate(numeric(x, "x"), nu, out)
+        if type(x) is not ndarray:
+            is_float = type(x) is float or type(x) is float64
+            if is_float and out is None and (point := self._point or self._bind_point()):
+                return point(x, nu)  # type: ignore[arg-type]
+            x = numeric(x, "x")
+        elif x.dtype is not FLOAT and x.dtype.kind not in "fiu":
+            x = numeric(x, "x")
+        if out is None and (n := x.size) < _SHORT and (plain := self._plain or self._find_plain()):
+            search, pieces, loop = plain
+            points = x if x.dtype is FLOAT and x.flags.carray else x.astype(FLOAT, "C")
+            if x.ndim == 1:
+                loop(search, pieces, nu, points, values := empty(n))
+                return values
+            loop(search, pieces, nu, points.ravel(), (values := empty(x.shape)).ravel())
+            return values if x.ndim else values.item()
+        return self._evaluate(x, nu, out)
 
     def _scalar_tables(self) -> Tables | None:
         """The piece table of a real scalar spline, once it pays. Small calls go straight to it."""

@@ -180,8 +180,10 @@ class NdBSpline(NdCalculus):
             n, columns = points.shape
             is_short = n < self._few and columns == ndim and points.dtype is FLOAT
             if is_short and points.flags.carray and (plain := self._plain or self._bind_plain()):
-                # A block's points are all read before a result is written, so out may overlap them.
-                if out is not None and n <= BLOCK and takes_floats(out, n):
+                if n > BLOCK:
+                    self._count_toward_strips(n)
+                elif out is not None and takes_floats(out, n):
+                    # A block is all read before a result is written, so out may overlap it.
                     plain(0, points.ravel(), out, _NO_GRADIENT)
                     return out
                 plain(0, points.ravel(), values := np.empty(n), _NO_GRADIENT)
@@ -246,9 +248,9 @@ class NdBSpline(NdCalculus):
         """
         grid = list(per_axis(axis_list(axes, "axes"), self.ndim, "axes"))
         for axis, knots in enumerate(self._knots):
-            with naming_axis(axis):
-                grid[axis] = as_vector(grid[axis], f"axes[{axis}]")
-                if knots.rule == "raise":
+            grid[axis] = as_vector(grid[axis], f"axes[{axis}]")
+            if knots.rule == "raise":
+                with naming_axis(axis):
                     knots.refuse_outside(grid[axis])
         return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, self.ndim))
 
@@ -312,7 +314,7 @@ class NdBSpline(NdCalculus):
         self._until_strips = left - points if left > points else math.inf
         if left <= points:
             self._strips = cut_into_strips(self._axes, self._padded)
-            self._loops = {}
+            self._loops, self._plain = {}, None
 
     def _fill(self, points: Numbers, nu: int, values: FloatsOut, gradient: FloatsOut) -> None:
         axes, width, ndim = self._axes, self._width, len(self._knots)
@@ -322,7 +324,7 @@ class NdBSpline(NdCalculus):
                 axes.refuse_outside(as_numbers(points[at : at + _CONVERTED], "points"), at)
         if len(values) == 0:
             return
-        if points.size >= self._few:
+        if points.size > BLOCK * ndim:
             self._count_toward_strips(points.size // ndim)
         variant = nu > 0, len(gradient) > 0
         loop = self._loops.get(variant) or self._bind_loop(variant)

@@ -13,6 +13,9 @@ from fastbspline.splines.arrays import Numbers, flat
 from fastbspline.splines.knots import Knots
 from fastbspline.splines.output import new_result
 
+# Less work than this is never worth a second thread.
+_FEW_TERMS = 2**18
+
 
 def evaluate_on_grid(
     axes: Sequence[Knots], c: Numbers, grid: Sequence[Floats], nu: Sequence[int]
@@ -31,18 +34,23 @@ def _along(axis: int, knots: Knots, c: Numbers, x: Floats, nu: int) -> Numbers:
     if out.size == 0:
         return out
     k, lines = knots.k, math.prod(c.shape[:axis])
-    first, weights = np.empty(len(x), np.int32), np.empty((len(x), k + 1))
-    knots.find_weights(knots.search(), x, nu, first, flat(weights))
-    given, found = flat(c).reshape(lines, -1), flat(out).reshape(lines, len(x), -1)
-    combine, width = unchecked(combiner(constant_degree(k))), found.shape[2]
+    first, weights, results = np.empty(len(x), np.int32), np.empty(len(x) * (k + 1)), flat(out)
+    knots.find_weights(knots.search(), x, nu, first, weights)
+    combine, width = unchecked(combiner(constant_degree(k))), len(results) // (lines * len(x))
+    if len(results) * (k + 1) < _FEW_TERMS:
+        combine(k, first, weights, flat(c), lines, width, results)
+        return out
+    given, found = flat(c).reshape(lines, -1), results.reshape(lines, len(x), -1)
 
     def some_lines(start: int, stop: int) -> None:
         part = slice(start, stop)
-        combine(k, first, flat(weights), flat(given[part]), stop - start, width, flat(found[part]))
+        combine(k, first, weights, flat(given[part]), stop - start, width, flat(found[part]))
 
     def some_points(start: int, stop: int) -> None:
         part = slice(start, stop)
-        combine(k, first[part], flat(weights[part]), given[0], 1, width, flat(found[0, part]))
+        combine(
+            k, first[part], weights[start * (k + 1) :], given[0], 1, width, flat(found[0, part])
+        )
 
     work, count = (some_lines, lines) if lines > 1 else (some_points, len(x))
     run_sliced(work, count, 0.1 * (k + 1) * found.size / count)

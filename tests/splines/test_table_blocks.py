@@ -47,6 +47,13 @@ def test_one_awkward_coordinate_in_a_block(axis, rule, rng):
             np.testing.assert_array_equal(f(points, nu), by_search(f, points, nu))
 
 
+@pytest.mark.parametrize("count", [1, 24])
+def test_a_line_reaches_the_largest_floats(count):
+    f = fb.NdBSpline([[0, 0, 1, 1]] * 2, [[0, 0], [1, 1]], 1, extrapolate="linear")
+    assert f([1e308, 0.5]) == 1e308
+    np.testing.assert_array_equal(f(np.tile([1e308, 0.5], (count, 1))), 1e308)
+
+
 @pytest.mark.parametrize("repeated", [0, 5])
 def test_even_knots_with_a_repeat(repeated, rng):
     t = np.sort(np.r_[np.pad(np.arange(10.0), 3, mode="edge"), repeated])
@@ -74,7 +81,8 @@ def test_strips_give_the_same_bits(k, pieces, shape, rule, rng):
     points = np.r_[inside(f, rng, 1024), 1.2 * inside(f, rng, 999)]
     before = f(points), *f.value_and_gradient(points), f.hessian(points)
     assert f._strips is None
-    f(inside(f, rng, 40_000))
+    for _ in range(40):
+        f(inside(f, rng, 1000))
     assert f._strips is not None
     np.testing.assert_equal((f(points), *f.value_and_gradient(points), f.hessian(points)), before)
 
