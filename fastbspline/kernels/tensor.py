@@ -20,6 +20,7 @@ from fastbspline.kernels.primitives import (
     multiply_add,
     multiply_add_each,
     prefetch,
+    rarely,
     scratch,
     store,
     total,
@@ -41,6 +42,8 @@ WIDE = 8
 _UNROLLED_AXES = 3
 # About so many runs of coefficients are on their way at a time, unless one point has far more.
 _LINES_AHEAD, _MOST_LINES = 32, 64
+# Runs within so many floats, as in strips, need one fetch: the processor brings the rest.
+_NEIGHBOURS = 16
 # With so few terms, the sums across lanes weigh enough to be done for four points at once.
 _FEW_TERMS = 16
 
@@ -137,15 +140,24 @@ def contract_wide(
 
 
 @recursive
-def _fetch(c: Floats, at: int, places: Any, orders: Orders) -> None:
-    """Start to fetch a point's runs along the last axis."""
-    if len(orders) == 1:
+def _fetch_each(c: Floats, at: int, places: Any, orders: Orders) -> None:
+    """Start to fetch the float at `at`, and those a whole number of steps on along some axes."""
+    if len(orders) == 0:
         prefetch(c, at)
         return
     for i in range(orders[0]):
-        # In strips the second of four runs comes with a neighbour; elsewhere it is little loss.
-        if not (len(orders) == 2 and orders[0] == 4 and i == 1):
-            _fetch(c, at + i * places[0][3], places[1:], orders[1:])
+        _fetch_each(c, at + i * places[0][3], places[1:], orders[1:])
+
+
+@inlined
+def _fetch(c: Floats, at: int, current: int, places: Any, orders: Orders) -> None:
+    """Start to fetch the coefficients of a later point than the `current` one."""
+    if len(orders) == 1:
+        prefetch(c, at)
+    elif orders[-2] * places[-2][3] <= _NEIGHBOURS:
+        _fetch_each(c, at + places[-2][3], places, orders[:-2])
+    elif at != current:
+        _fetch_each(c, at, places, orders[:-1])
 
 
 #: (in_c, axes, c, width, nu, x, value, gradient)
@@ -159,7 +171,7 @@ def tensor_evaluator(
     """The kernel for many points. `usual_width` is the number of outputs, or -1 from WIDE on."""
     ndim, narrow = len(orders), max(usual_width, 1)
     run, lines = orders[-1] * narrow, math.prod(orders[:-1])
-    ahead = min(max(_LINES_AHEAD // lines, 4), SPARE) if lines <= _MOST_LINES else 0
+    ahead = min(max(_LINES_AHEAD // lines, 3), SPARE) if lines <= _MOST_LINES else 0
     in_fours = usual_width == 1 and not gradient_too and math.prod(orders) <= _FEW_TERMS
     four_runs = 4 * run if in_fours else 4
 
@@ -183,13 +195,13 @@ def tensor_evaluator(
             count, done = len(block) // ndim, 0
             finite = _place_block((ndim,), (in_c, axes, width, block, pieces, u, firsts))
             # Weights are made a point ahead, so that a contraction never waits for them.
-            upcoming = weigh(axes, places, orders, nu, pieces, u, 0, finite)
+            upcoming = weigh(axes, places, orders, nu, pieces, u, 0, False)
             if in_fours:
                 for quad in range(count >> 2 if finite else 0):
                     prefetch(x, (start + BLOCK + 4 * quad) * ndim)
                     for lane in range(4):
                         p, point = 4 * quad + lane, upcoming
-                        _fetch(c, firsts[p + ahead], places, orders)
+                        _fetch(c, firsts[p + ahead], -1, places, orders)
                         upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, True)
                         sums = _lines(c, firsts[p], point, orders)
                         store(terms, lane * run, sums[0] * point[1][-1])
@@ -198,9 +210,10 @@ def tensor_evaluator(
             for p in range(max(done, 0), count):
                 at, to, point = firsts[p], start + p, upcoming
                 prefetch(x, (to + BLOCK) * ndim)
-                if firsts[p + ahead] != at:
-                    _fetch(c, firsts[p + ahead], places, orders)
-                upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, finite)
+                if rarely(not finite):
+                    upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, False)
+                else:
+                    upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, True)
                 if usual_width == 1:
                     results = contract_scalar(c, at, point, orders)
                     write(value, to, 0, results[0])
@@ -214,5 +227,7 @@ def tensor_evaluator(
                     contract_narrow(
                         c, at, point, orders, narrow, run, value, gradient, to, gradient_too
                     )
+                if ahead:
+                    _fetch(c, firsts[p + ahead], at, places, orders)
 
     return evaluate
