@@ -93,7 +93,7 @@ def weights_under_rule(
 
 @functools.cache
 def weight_finder(
-    degree: int,
+    degree: int, differentiates: bool
 ) -> Callable[[Floats, Floats, int, Floats, IndicesOut, FloatsOut], None]:
     """The kernel that gives each point its first index and weights. See `constant_degree`."""
 
@@ -103,7 +103,7 @@ def weight_finder(
     ) -> None:
         k = constant_or(degree, read_word(search, DEGREE))
         b, spare = scratch(k + 1, read(t, (0, 0, 0, 0), 0)), scratch(BLOCK, 0.0)
-        spans = read_word(search, SPANS)
+        spans, nu = read_word(search, SPANS), nu if differentiates else 0
         for start in range(0, len(x), BLOCK):
             points, found = x[start : start + BLOCK], first[start : start + BLOCK]
             if locate_block(search, points, spare, found):

@@ -187,7 +187,7 @@ class Knots:
         self, search: Floats, x: Floats, nu: int, first: IndicesOut, weights: FloatsOut
     ) -> None:
         """Fill in the first of the k + 1 `padded` B-splines at each point, and their values."""
-        find = unchecked(weight_finder(layout.constant_degree(self.k)))
+        find = unchecked(weight_finder(layout.constant_degree(self.k), nu > 0))
         find(search, self.padded, min(nu, self.k + 1), x, first, weights)
 
     def chunks(self, start: int, stop: int) -> Iterator[tuple[slice, IndicesOut, FloatsOut]]:
