@@ -33,6 +33,7 @@ from fastbspline.kernels.primitives import (
     spread,
     store,
     write,
+    write_pairs,
 )
 from fastbspline.kernels.quads import four_from, times
 from fastbspline.kernels.search import locate_block
@@ -119,8 +120,11 @@ def weight_finder(
                     found[np.uint32(at[3])] + k,
                 )
                 weights_under_rule(search, t, span, k, nu, read(points, at, 0), b)
-                for j in range(k + 1):
-                    write(weights, times(at, k + 1), start * (k + 1) + j, b[j])
+                to = times(at, k + 1)
+                for j in range(0, k, 2):
+                    write_pairs(weights, to, start * (k + 1) + j, b[j], b[j + 1])
+                if k % 2 == 0:
+                    write(weights, to, start * (k + 1) + k, b[k])
 
     return find_weights
 

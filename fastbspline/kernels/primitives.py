@@ -191,6 +191,21 @@ def read_pairs(array: Floats, at: At) -> tuple[Lanes, Lanes]:
     return array[np.add(at, 0)], array[np.add(at, 1)]
 
 
+def _emit_write_pairs(code: Emitter) -> None:
+    builder, pair = code.builder, ir.VectorType(DOUBLE, 2).as_pointer()
+    halves = [code.shuffle(*code.values[3:], [i, i + 4, i + 2, i + 6]) for i in range(2)]
+    for lane, index in enumerate(cgutils.unpack_tuple(builder, code.values[1])):
+        address = code.address(builder.add(index, code.integer(2)), count=2)
+        both = code.shuffle(halves[lane & 1], halves[lane & 1], [lane & 2, lane | 1])
+        builder.store(both, builder.bitcast(address, pair), align=8)
+
+
+@primitive(lambda array, at, offset, first, second: types.none, _emit_write_pairs)
+def write_pairs(array: FloatsOut, at: At, offset: int, first: Lanes, second: Lanes) -> None:
+    """`write` at `offset` and at the one after, for four indices."""
+    array[np.add(at, offset)], array[np.add(at, offset + 1)] = first, second
+
+
 def _emit_read(code: Emitter) -> Any:
     floats = [code.builder.load(address) for address in code.addresses()]
     return code.pack(floats) if isinstance(code.result, LanesType) else floats[0]
