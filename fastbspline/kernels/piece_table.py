@@ -11,6 +11,7 @@ from fastbspline.kernels.layout import (
     POLYNOMIAL,
     RULE,
     SPANS,
+    compiled_row_length,
     outside_factor,
 )
 from fastbspline.kernels.primitives import (
@@ -19,10 +20,12 @@ from fastbspline.kernels.primitives import (
     from_bits,
     multiply_add,
     read,
+    read_pairs,
     read_word,
     scratch,
     to_bits,
     write,
+    write_pairs,
 )
 from fastbspline.kernels.quads import four_from, spans_of, times
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
@@ -104,10 +107,12 @@ def _finish_ends(
 
 
 @functools.cache
-def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, int, int, FloatsOut], None]:
+def piece_builder(
+    k: int, scalar: bool = False
+) -> Callable[[Floats, Floats, Floats, int, int, int, FloatsOut], None]:
     """The kernel that fills the piece table of a spline of degree k, four rows at a time.
 
-    Rows have `length` floats.
+    Rows have `length` floats. The `scalar` kernel is for a spline of one output, and is quicker.
     Each piece finds its coefficients `step` floats after those of the span before: `width` for a
     spline. With step 0 and the identity for c, the outputs are the k + 1 B-splines of each piece.
     """
@@ -118,16 +123,21 @@ def piece_builder(k: int) -> Callable[[Floats, Floats, Floats, int, int, int, Fl
     ) -> None:
         d = scratch((k + 1) * (k + 1), read(t, (0, 0, 0, 0), 0))
         count = read_word(search, PIECES) + 4
+        if scalar:
+            width, step, length = 1, 1, compiled_row_length(k, 1)
         _place_rows(search, t, k, length, pieces)
         for start in range(0, count, 4):
             rows = four_from(start, count)
             spans, at = spans_of(search, rows), times(rows, length)
-            centre, scale = read(pieces, at, 0), read(pieces, at, 1)
+            centre, scale = read_pairs(pieces, at)
             for output in range(width):
                 for j in range(k + 1):
                     d[j] = read(c, times(spans, step), j * width - k * step + output)
                 _expand(t, spans, k, centre, scale, d)
-                for j in range(k + 1):
+                paired = (k + 1) & -2 if scalar else 0
+                for j in range(0, paired, 2):
+                    write_pairs(pieces, at, 2 + j, d[j * (k + 1)], d[(j + 1) * (k + 1)])
+                for j in range(paired, k + 1):
                     write(pieces, at, 2 + j * width + output, d[j * (k + 1)])
         _finish_ends(search, t, c, k, width, step, length, pieces)
 

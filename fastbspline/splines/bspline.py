@@ -27,7 +27,7 @@ from fastbspline.splines.arrays import (
     require_finite,
 )
 from fastbspline.splines.calculus import Calculus
-from fastbspline.splines.evaluation import Tables, point_cost, point_function, prepare
+from fastbspline.splines.evaluation import Tables, point_cost, point_function, prepare, tabulate
 from fastbspline.splines.inverse import LineInverse
 from fastbspline.splines.knots import Extrapolate, Knots, Rule, greville_abscissae, partial_cost
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
@@ -176,7 +176,9 @@ class BSpline(Calculus):
         knots, c = self._knots, self._c
         if c.ndim > 1 or c.dtype is not FLOAT or knots.k > MAX_TABLE_DEGREE:
             return None
-        return self._tables_for(None, 1) if knots.size < _SMALL else self._tables
+        if self._tables is None and knots.size < _SMALL:
+            self._tables = tabulate(knots, knots.search(), knots.pad(c), 1)
+        return self._tables
 
     def _find_plain(self) -> Tables | None:
         self._plain = None if self._knots.rule == "raise" else self._scalar_tables()

@@ -42,7 +42,7 @@ def _loops(k: int, width: int) -> tuple[Callable[..., None], int, Callable[..., 
     loop: Callable[..., None] = in_numba
     if c_kernel:
         loop = functools.partial(unchecked(evaluate_in_c), c_address("fbs_evaluate"), width)
-    return unchecked(piece_builder(k)), layout.row_length(k, width), loop
+    return unchecked(piece_builder(k, width == 1)), layout.row_length(k, width), loop
 
 
 #: (search, pieces, loop), where ``loop(search, pieces, nu, x, out)`` evaluates flat float64 arrays.
