@@ -44,7 +44,7 @@ FBS_INLINE double fbs_multiply_add(double a, double b, double c, int fused) {
 }
 
 /* fbs_piece_value where u is not finite: a leading zero must not turn infinity into NaN. */
-static inline double fbs_far_value(const double *row, int k, int width, int output, double x, int nu) {
+FBS_RARE double fbs_far_value(const double *row, int k, int width, int output, double x, int nu) {
     double value = x == x ? 0.0 * row[2 + output] : x;
     for (int j = k; j >= nu; j--) {
         double term = row[2 + j * width + output] * fbs_falling[nu][j];
@@ -58,9 +58,9 @@ FBS_INLINE double fbs_horner(const double *row, int k, int width, int output, do
                              int fused) {
     const double *terms = row + 2 + output;
     double value = terms[k * width] * fbs_falling[nu][k];
-    for (int j = k - 1; j >= 0; j--)
+    FBS_UNROLL for (int j = k - 1; j >= 0; j--)
         if (j >= nu) value = fbs_multiply_add(value, u, terms[j * width] * fbs_falling[nu][j], fused);
-    for (int j = 0; j < k; j++)
+    FBS_UNROLL for (int j = 0; j < k; j++)
         if (j < nu) value *= row[1];
     return value;
 }
@@ -118,9 +118,9 @@ FBS_AVX2 FBS_INLINE void fbs_columns(const double *const row[4], int j, __m256d 
 FBS_AVX2 FBS_INLINE __m256d fbs_horner_avx2(const __m256d *terms, int k, __m256d u, __m256d scale,
                                             int nu) {
     __m256d value = terms[k] * fbs_falling[nu][k];
-    for (int j = k - 1; j >= 0; j--)
+    FBS_UNROLL for (int j = k - 1; j >= 0; j--)
         if (j >= nu) value = _mm256_fmadd_pd(value, u, terms[j] * fbs_falling[nu][j]);
-    for (int j = 0; j < k; j++)
+    FBS_UNROLL for (int j = 0; j < k; j++)
         if (j < nu) value *= scale;
     return value;
 }
@@ -135,9 +135,11 @@ FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, siz
     for (; p + 4 <= n; p += 4) {
         const double *row[4];
         __m256d columns[FBS_MAX_DEGREE + 3], u;
-        for (int lane = 0; lane < 4; lane++) row[lane] = pieces + rows[p + (size_t)lane] * length;
+        FBS_UNROLL for (int lane = 0; lane < 4; lane++)
+            row[lane] = pieces + rows[p + (size_t)lane] * length;
         if (length % 4) fbs_columns(row, 0, columns);
-        for (size_t j = length % 4; j < length; j += 4) fbs_four_columns(row, j, columns + j);
+        FBS_UNROLL for (size_t j = length % 4; j < length; j += 4)
+            fbs_four_columns(row, j, columns + j);
         u = (_mm256_loadu_pd(x + p) - columns[0]) * columns[1];
         FBS_PREFETCH(next_x + p);
         FBS_PREFETCH(next_out + p);
@@ -158,11 +160,11 @@ FBS_AVX2 FBS_INLINE void fbs_lanes_of_run(const double *row, int k, int width, i
                                           __m256i *owners) {
     const double *from[4];
     int word[4];
-    for (int lane = 0; lane < 4; lane++) {
+    FBS_UNROLL for (int lane = 0; lane < 4; lane++) {
         from[lane] = row + 2 + (first + lane) % width;
         word[lane] = 2 * ((first + lane) / width);
     }
-    for (int j = 0, at = 0; j <= k; j++, at += width)
+    FBS_UNROLL for (int j = 0, at = 0; j <= k; j++, at += width)
         terms[j] = _mm256_setr_pd(from[0][at], from[1][at], from[2][at], from[3][at]);
     *owners = _mm256_setr_epi32(word[0], word[0] + 1, word[1], word[1] + 1,
                                 word[2], word[2] + 1, word[3], word[3] + 1);
@@ -212,7 +214,8 @@ FBS_AVX2 FBS_INLINE void fbs_block_wide_avx2(const double *pieces, int k, int wi
         for (int i = 0; i < width; i += 4) {
             int at = i + 4 <= width ? i : width - 4;
             __m256d terms[FBS_MAX_DEGREE + 1];
-            for (int j = 0; j <= k; j++) terms[j] = _mm256_loadu_pd(row + 2 + j * width + at);
+            FBS_UNROLL for (int j = 0; j <= k; j++)
+                terms[j] = _mm256_loadu_pd(row + 2 + j * width + at);
             _mm256_storeu_pd(out + at,
                              fbs_horner_avx2(terms, k, _mm256_set1_pd(u), _mm256_set1_pd(row[1]), nu));
         }

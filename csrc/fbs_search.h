@@ -14,10 +14,19 @@
 
 #if defined(__GNUC__)
 #define FBS_INLINE static inline __attribute__((always_inline))
+#define FBS_RARE static inline __attribute__((cold))
 #define FBS_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define FBS_INLINE static inline
+#define FBS_RARE static inline
 #define FBS_PREFETCH(address) ((void)(address))
+#endif
+
+/* Exported code is mostly built with -O2, where gcc leaves even the shortest loop as a loop. */
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define FBS_UNROLL _Pragma("GCC unroll 16")
+#else
+#define FBS_UNROLL
 #endif
 
 #if defined(__GNUC__) && defined(__x86_64__)
@@ -48,7 +57,7 @@ FBS_AVX2 FBS_INLINE __m256d fbs_load(const double *from) {
 }
 
 FBS_AVX2 static inline size_t fbs_count_avx2(const double *breaks, const double *x) {
-    __m256d reached = _mm256_cmp_pd(_mm256_broadcast_sd(x), _mm256_loadu_pd(breaks), _CMP_GE_OQ);
+    __m256d reached = _mm256_cmp_pd(_mm256_set1_pd(*x), _mm256_loadu_pd(breaks), _CMP_GE_OQ);
     return (size_t)__builtin_popcountll((unsigned)_mm256_movemask_pd(reached));
 }
 #endif
@@ -108,7 +117,7 @@ FBS_STAGE int fbs_rows_on_lattice(const double *search, size_t n, const double *
     for (size_t next = 0; next < n; next += 8) {
         size_t p = next + 8 <= n ? next : n - 8;
         __m256d points[2], rounded[2], miss[2];
-        for (int i = 0; i < 2; i++) {
+        FBS_UNROLL for (int i = 0; i < 2; i++) {
             __m256d row;
             points[i] = fbs_load(x + p + 4 * i);
             row = _mm256_fmadd_pd(points[i] - origin, scale, _mm256_set1_pd(2.5));

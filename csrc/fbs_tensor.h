@@ -5,12 +5,6 @@
 
 #include "fbs_horner.h"
 
-#if defined(__GNUC__) && __GNUC__ >= 8
-#define FBS_UNROLL _Pragma("GCC unroll 16")
-#else
-#define FBS_UNROLL
-#endif
-
 enum { FBS_MAX_AXES = 8, FBS_MAX_ORDER = FBS_MAX_DEGREE + 1, FBS_FIELDS = 4, FBS_OUTPUTS = 4 };
 
 /* The axes, the floats in a value, and each axis's degree + 1. */
