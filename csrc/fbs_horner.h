@@ -141,8 +141,7 @@ FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, siz
         FBS_UNROLL for (size_t j = length % 4; j < length; j += 4)
             fbs_four_columns(row, j, columns + j);
         u = (_mm256_loadu_pd(x + p) - columns[0]) * columns[1];
-        FBS_PREFETCH(next_x + p);
-        FBS_PREFETCH(next_out + p);
+        FBS_PREFETCH((p & 4 ? next_out : next_x) + p);
         total += u;
         _mm256_storeu_pd(out + p, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
     }

@@ -41,7 +41,7 @@
 enum { FBS_LO, FBS_HI, FBS_ORIGIN, FBS_LOWEST, FBS_HIGHEST, FBS_BASE,
        FBS_LATTICE_ORIGIN, FBS_LATTICE_SCALE, FBS_LATTICE_MARGIN, FBS_BREAKS = 14 };
 enum { FBS_DEGREE = 20, FBS_RULE, FBS_PIECES, FBS_SHIFT, FBS_STEP, FBS_SPANS, FBS_BUCKETS };
-enum { FBS_PERIODIC = 4, FBS_WINDOW = 4, FBS_BLOCK = 256 };
+enum { FBS_PERIODIC = 4, FBS_WINDOW = 4, FBS_BLOCK = 512 };
 
 /* How many of FBS_WINDOW breaks are <= x: the one step that each instruction set does its way. */
 typedef size_t (*fbs_counter)(const double *breaks, const double *x);
