@@ -69,15 +69,19 @@ def _pieces_by_arithmetic(
     pieces: Offsets,
     moves: FloatsOut,
 ) -> Lanes:
-    """Serve the four coordinates at `start`, and each `step` on. A lane with a doubt is not 0."""
-    searches, counts = scratch(4, 0), scratch(16, 0.0)
+    """Serve the four coordinates at `start`, and each `step` on. A lane with a doubt is not 0.
+
+    `moves` gets how far along c each coordinate moves its point's first coefficient.
+    """
+    searches, lasts, strides = scratch(4, 0), scratch(4, 0.0), scratch(4, 0.0)
+    first_pieces, lengths = scratch(4, 0.0), scratch(4, 0.0)
     for lane in range(4):
-        search, weights, _, floats, _ = place_of(axes, (start + lane) % ndim, width)
-        row = compiled_weight_row_length(read_word(axes, 2 * search + DEGREE) + 1)
-        searches[lane], counts[lane] = search, read_word(axes, 2 * search + PIECES) - 1
-        counts[lane + 4], counts[lane + 8], counts[lane + 12] = floats, weights + 2 * row, row
-    last, stride = load(counts, 0, 4), load(counts, 4, 4)
-    first_piece, length, own_axes = load(counts, 8, 4), load(counts, 12, 4), _four_at(searches, 0)
+        search, weights, _, strides[lane], _ = place_of(axes, (start + lane) % ndim, width)
+        searches[lane], lasts[lane] = search, read_word(axes, 2 * search + PIECES) - 1
+        lengths[lane] = compiled_weight_row_length(read_word(axes, 2 * search + DEGREE) + 1)
+        first_pieces[lane] = weights + 2 * lengths[lane]
+    last, stride, own_axes = load(lasts, 0, 4), load(strides, 0, 4), _four_at(searches, 0)
+    first_piece, length = load(first_pieces, 0, 4), load(lengths, 0, 4)
     origin, scale = read(axes, own_axes, LATTICE_ORIGIN), read(axes, own_axes, LATTICE_SCALE)
     lo, hi = read(axes, own_axes, LO), read(axes, own_axes, HI)
     worst = sums = spread(0.0, last)
@@ -133,7 +137,10 @@ def _place_by_search(
 
 @functools.cache
 def block_placer(ndim: int) -> Callable[..., bool]:
-    """The kernel for 1 to BLOCK points. It tells whether every u is finite."""
+    """The kernel for 1 to BLOCK points. It tells whether every u is finite.
+
+    `pieces` and `u` are laid out like x, and `firsts` gets each point's first coefficient.
+    """
     step, period = 4 * ndim, math.lcm(4, ndim)
 
     @kernel

@@ -193,7 +193,8 @@ def read_pairs(array: Floats, at: At) -> tuple[Lanes, Lanes]:
 
 def _emit_write_pairs(code: Emitter) -> None:
     builder, pair = code.builder, ir.VectorType(DOUBLE, 2).as_pointer()
-    halves = [code.shuffle(*code.values[3:], [i, i + 4, i + 2, i + 6]) for i in range(2)]
+    first, second = code.values[3:]
+    halves = [code.shuffle(first, second, [i, i + 4, i + 2, i + 6]) for i in range(2)]
     for lane, index in enumerate(cgutils.unpack_tuple(builder, code.values[1])):
         address = code.address(builder.add(index, code.integer(2)), count=2)
         both = code.shuffle(halves[lane & 1], halves[lane & 1], [lane & 2, lane | 1])
