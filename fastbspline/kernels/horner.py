@@ -20,18 +20,21 @@ from fastbspline.kernels.layout import (
 from fastbspline.kernels.primitives import (
     Lanes,
     call_c,
+    count_at_most,
     if_less,
     load,
     multiply_add,
     rarely,
     read,
+    read_pairs,
     read_word,
     scratch,
     spread,
     store,
 )
+from fastbspline.kernels.quads import times
 from fastbspline.kernels.search import find_row, locate_block, wrap
-from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
+from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
 _ORDERS = MAX_TABLE_DEGREE + 1
 #: j! / (j - nu)! at [nu * _ORDERS + j]: what differentiating nu times does to u^j.
@@ -111,6 +114,26 @@ def _common_row(search: Floats, x: Floats) -> int:
     return row if inside == len(x) else 0
 
 
+@inlined
+def _by_fours(pieces: Floats, k: int, rows: Indices, x: Floats, out: FloatsOut) -> int:
+    """Values of a scalar spline, a point a lane, until one is far. Returns how many that was."""
+    # The terms of four pieces, laid out as one row of four outputs.
+    row, length = scratch(4 * k + 10, 0.0), compiled_row_length(k, 1)
+    for quad in range(len(x) >> 2):
+        p = 4 * quad
+        at = times((int(rows[p]), int(rows[p + 1]), int(rows[p + 2]), int(rows[p + 3])), length)
+        centre, scale = read_pairs(pieces, at)
+        u = (load(x, p, 4) - centre) * scale
+        if rarely(count_at_most(u * u, 1e308) < 4):
+            return p
+        for j in range(0, k + 1, 2):
+            even, odd = read_pairs(pieces[2 + j :], at)
+            store(row, 2 + 4 * j, even)
+            store(row, 6 + 4 * j, odd)
+        store(out, p, horner(row, 0, k, 4, 0, 4, u, 0))
+    return len(x) & -4
+
+
 @functools.cache
 def point_evaluator(k: int) -> Callable[[Floats, Floats, float, int], float]:
     """The kernel for one point of a scalar spline of degree k."""
@@ -145,7 +168,10 @@ def array_evaluator(
                     continue
             if locate_block(search, points, spare, rows):
                 points = spare[: len(points)]
-            for p in range(len(points)):
+            done = 0
+            if width == 1 and not differentiates:
+                done = _by_fours(pieces, k, rows, points, out[start:])
+            for p in range(max(done, 0), len(points)):
                 row = int(rows[p]) * length
                 values = piece_values(pieces, row, k, width, 0, width, points[p], order)
                 store(out, (start + p) * width, values)
