@@ -16,8 +16,9 @@ from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, aligned, flat
 from fastbspline.splines.axes import Axes
 
-# A smaller table stays in the first cache as it is. Larger strips would leave the last one.
-_SMALLEST_TABLE, _LARGEST_STRIPS = 2**15, 2**24
+# A smaller table stays in the first cache as it is. Larger strips leave the last one, and are
+# then slower than the table itself.
+_SMALLEST_TABLE, _LARGEST_STRIPS = 2**15, 2**23
 _POINTS_A_VALUE = 4
 
 

@@ -87,6 +87,12 @@ def test_strips_give_the_same_bits(k, pieces, shape, rule, rng):
     np.testing.assert_equal((f(points), *f.value_and_gradient(points), f.hessian(points)), before)
 
 
+def test_a_table_whose_strips_would_pass_8_mib_keeps_none(rng):
+    f = even_table(rng, (3, 3), (520, 520))
+    f(inside(f, rng, 5 * f.c.size))
+    assert f._strips is None
+
+
 @pytest.mark.parametrize("count", [2, 256, 300])
 def test_out_may_overlap_the_points(count, rng):
     f = even_table(rng, (3, 3), (5, 5))
