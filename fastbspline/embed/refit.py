@@ -214,7 +214,7 @@ def _padded(stages: Any, c: Any) -> Any:
 def _line_maker(traits: LineTraits) -> Any:
     k, result = traits.degree, embedded_type(traits)
     is_tabulated, is_invertible = k <= MAX_TABLE_DEGREE, traits.values.usual_width == 1
-    build_pieces = piece_builder(min(k, MAX_TABLE_DEGREE))
+    build_pieces = piece_builder(min(k, MAX_TABLE_DEGREE), traits.values.usual_width == 1)
 
     @allocating_closure
     def make(interpolator: Any, found: Floats, width: int, shape: Any) -> Any:

@@ -32,7 +32,7 @@ from fastbspline.kernels.primitives import (
     spread,
     store,
 )
-from fastbspline.kernels.quads import times
+from fastbspline.kernels.quads import four_at, times
 from fastbspline.kernels.search import find_row, locate_block, wrap
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
@@ -121,7 +121,7 @@ def _by_fours(pieces: Floats, k: int, rows: Indices, x: Floats, out: FloatsOut) 
     row, length = scratch(4 * k + 10, 0.0), compiled_row_length(k, 1)
     for quad in range(len(x) >> 2):
         p = 4 * quad
-        at = times((int(rows[p]), int(rows[p + 1]), int(rows[p + 2]), int(rows[p + 3])), length)
+        at = times(four_at(rows, p), length)
         centre, scale = read_pairs(pieces, at)
         u = (load(x, p, 4) - centre) * scale
         if rarely(count_at_most(u * u, 1e308) < 4):

@@ -39,7 +39,7 @@ from fastbspline.kernels.primitives import (
     store_whole,
     total,
 )
-from fastbspline.kernels.quads import Quad
+from fastbspline.kernels.quads import four_at
 from fastbspline.kernels.search import locate_column
 from fastbspline.runtime.compile import Floats, FloatsOut, Offsets, inlined, kernel
 
@@ -80,7 +80,7 @@ def _pieces_by_arithmetic(
         searches[lane], lasts[lane] = search, read_word(axes, 2 * search + PIECES) - 1
         lengths[lane] = compiled_weight_row_length(read_word(axes, 2 * search + DEGREE) + 1)
         first_pieces[lane] = weights + 2 * lengths[lane]
-    last, stride, own_axes = load(lasts, 0, 4), load(strides, 0, 4), _four_at(searches, 0)
+    last, stride, own_axes = load(lasts, 0, 4), load(strides, 0, 4), four_at(searches, 0)
     first_piece, length = load(first_pieces, 0, 4), load(lengths, 0, 4)
     origin, scale = read(axes, own_axes, LATTICE_ORIGIN), read(axes, own_axes, LATTICE_SCALE)
     lo, hi = read(axes, own_axes, LO), read(axes, own_axes, HI)
@@ -102,12 +102,6 @@ def _pieces_by_arithmetic(
     outside = if_less(lo, least, 0.0, 1.0) + if_less(most, hi, 0.0, 1.0)
     # NaN shows in the sums alone.
     return outside + if_less(worst, margin * margin, 0.0 * sums, 1.0)
-
-
-@inlined
-def _four_at(offsets: Offsets, at: int) -> Quad:
-    a, b, c, d = np.uint64(at), np.uint64(at + 1), np.uint64(at + 2), np.uint64(at + 3)
-    return offsets[a], offsets[b], offsets[c], offsets[d]
 
 
 @inlined
@@ -167,7 +161,7 @@ def block_placer(ndim: int) -> Callable[..., bool]:
                 store_whole(firsts, 4 * quad, four_totals(load(moves, quad * step, step)))
                 for part in range(ndim):
                     at = quad * step + 4 * part
-                    centre, scale = read_pairs(axes, _four_at(pieces, at))
+                    centre, scale = read_pairs(axes, four_at(pieces, at))
                     store(u, at, (load(x, at, 4) - centre) * scale)
         finite = sure or _place_by_search(in_c, axes, ndim, width, x, pieces, u, firsts)
         for axis in range(ndim):
