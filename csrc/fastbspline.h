@@ -62,6 +62,17 @@ FBS_STAGE size_t fbs_stage_runs(const double *search, const double *pieces, int 
     return 0;
 }
 
+/* This stops now and then, in case the points have come into runs. */
+FBS_STAGE size_t fbs_stage_lattice(const double *search, const double *pieces, int nu, size_t n,
+                                   const double *x, double *out) {
+    if (n < FBS_LEAD || !(search[FBS_LATTICE_MARGIN] > 0)) return 0;
+    if (n > 16 * FBS_BLOCK) n = 16 * FBS_BLOCK;
+    FBS_WITH_DEGREE(fbs_word(search, FBS_DEGREE),
+        return nu ? fbs_lattice_avx2(search, pieces, K, nu, n, x, out)
+                  : fbs_lattice_avx2(search, pieces, K, 0, n, x, out))
+    return 0;
+}
+
 FBS_STAGE size_t fbs_stage_vector_runs(const double *search, const double *pieces, int width, int nu,
                                        size_t n, const double *x, double *out) {
     if (width < 2 || width > FBS_WIDEST_RUN) return 0;
@@ -112,6 +123,8 @@ FBS_AVX2 static inline void fbs_evaluate_avx2(const double *search, const double
         start += width == 1 ? fbs_stage_runs(search, pieces, nu, n - start, x + start, out + start)
                             : fbs_stage_vector_runs(search, pieces, width, nu, n - start, x + start,
                                                     out + start * (size_t)width);
+        m = width == 1 ? fbs_stage_lattice(search, pieces, nu, n - start, x + start, out + start) : 0;
+        if (m) continue;
         m = n - start < (size_t)FBS_BLOCK ? n - start : (size_t)FBS_BLOCK;
         at = fbs_stage_search(search, m, x + start, spare, rows);
         next = start + (n - start >= 2 * m ? m : 0);

@@ -90,7 +90,7 @@ FBS_INLINE void fbs_block_portable(const double *pieces, int k, int width, int n
 }
 
 #ifdef FBS_HAS_AVX2
-enum { FBS_SHORTEST_RUN = 32, FBS_WIDEST_RUN = 8 };
+enum { FBS_SHORTEST_RUN = 32, FBS_WIDEST_RUN = 8, FBS_LEAD = 32, FBS_BYTES_AHEAD = 1280 };
 
 /* Entries j to j + 3 of four rows, transposed. Whole loads beat the gather instruction. */
 FBS_AVX2 FBS_INLINE void fbs_four_columns(const double *const row[4], size_t j, __m256d *columns) {
@@ -125,29 +125,55 @@ FBS_AVX2 FBS_INLINE __m256d fbs_horner_avx2(const __m256d *terms, int k, __m256d
     return value;
 }
 
-/* A scalar spline, four points at a time. `out` is not x. The next block's points and results are
- * fetched meanwhile. */
+/* Four points of a scalar spline. Returns their u: the results are right where that is finite. */
+FBS_AVX2 FBS_INLINE __m256d fbs_four_values(const double *pieces, int k, int nu, const uint32_t *rows,
+                                            const double *x, double *out) {
+    size_t length = fbs_row_length(k, 1);
+    const double *row[4];
+    __m256d columns[FBS_MAX_DEGREE + 3], u;
+    FBS_UNROLL for (int lane = 0; lane < 4; lane++) row[lane] = pieces + rows[lane] * length;
+    if (length % 4) fbs_columns(row, 0, columns);
+    FBS_UNROLL for (size_t j = length % 4; j < length; j += 4) fbs_four_columns(row, j, columns + j);
+    u = (_mm256_loadu_pd(x) - columns[0]) * columns[1];
+    _mm256_storeu_pd(out, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
+    return u;
+}
+
+/* A scalar spline. `out` is not x. The next block's points and results are fetched meanwhile. */
 FBS_AVX2 FBS_INLINE void fbs_block_avx2(const double *pieces, int k, int nu, size_t n,
                                         const uint32_t *rows, const double *x, double *out,
                                         const double *next_x, const double *next_out) {
-    size_t length = fbs_row_length(k, 1), p = 0;
+    size_t p = 0;
     __m256d total = _mm256_setzero_pd();
     for (; p + 4 <= n; p += 4) {
-        const double *row[4];
-        __m256d columns[FBS_MAX_DEGREE + 3], u;
-        FBS_UNROLL for (int lane = 0; lane < 4; lane++)
-            row[lane] = pieces + rows[p + (size_t)lane] * length;
-        if (length % 4) fbs_columns(row, 0, columns);
-        FBS_UNROLL for (size_t j = length % 4; j < length; j += 4)
-            fbs_four_columns(row, j, columns + j);
-        u = (_mm256_loadu_pd(x + p) - columns[0]) * columns[1];
         FBS_PREFETCH((p & 4 ? next_out : next_x) + p);
-        total += u;
-        _mm256_storeu_pd(out + p, fbs_horner_avx2(columns + 2, k, u, columns[1], nu));
+        total += fbs_four_values(pieces, k, nu, rows + p, x + p, out + p);
     }
     /* A u that is not finite needs more care, so its block is done again. */
     if (_mm256_movemask_pd((__m256d)(total - total != 0))) p = 0;
     fbs_block_portable(pieces, k, 1, nu, n - p, rows + p, x + p, out + p, 1);
+}
+
+/* A scalar spline on equally spaced knots, from the start of x until a point is in doubt. Returns
+ * how many points that was. Rows are found FBS_LEAD points ahead, in the same loop: that arithmetic
+ * fills the time in which the pieces are loaded. */
+FBS_AVX2 FBS_INLINE size_t fbs_lattice_avx2(const double *search, const double *pieces, int k, int nu,
+                                            size_t n, const double *x, double *out) {
+    fbs_lattice lattice = fbs_lattice_of(search);
+    uint32_t rows[FBS_LEAD];
+    size_t done = 0;
+    for (size_t p = 0; p < FBS_LEAD; p += 8) fbs_eight_rows(&lattice, x + p, rows + p);
+    for (; done + FBS_LEAD <= n && fbs_is_sure(&lattice); done += FBS_LEAD, x += FBS_LEAD, out += FBS_LEAD) {
+        const double *next = done + 2 * FBS_LEAD <= n ? x + FBS_LEAD : x;
+        for (size_t p = 0; p < FBS_LEAD; p += 8) {
+            FBS_PREFETCH((const void *)((uintptr_t)(x + p) + FBS_BYTES_AHEAD));
+            FBS_PREFETCH((const void *)((uintptr_t)(out + p) + FBS_BYTES_AHEAD));
+            fbs_four_values(pieces, k, nu, rows + p, x + p, out + p);
+            fbs_four_values(pieces, k, nu, rows + p + 4, x + p + 4, out + p + 4);
+            fbs_eight_rows(&lattice, next + p, rows + p);
+        }
+    }
+    return done;
 }
 
 FBS_AVX2 FBS_INLINE int fbs_all_within(__m256d points, double left, double right) {

@@ -105,34 +105,66 @@ FBS_INLINE size_t fbs_find_row(const double *search, double x, fbs_counter count
 }
 
 #ifdef FBS_HAS_AVX2
-/* Rows by arithmetic, for n >= 8; 0 if a point is outside, or too near a knot to be sure. */
-FBS_STAGE int fbs_rows_on_lattice(const double *search, size_t n, const double *x, uint32_t *rows) {
-    const __m256d origin = _mm256_set1_pd(search[FBS_LATTICE_ORIGIN]);
-    const __m256d scale = _mm256_set1_pd(search[FBS_LATTICE_SCALE]);
-    const __m256d top = _mm256_set1_pd((double)fbs_word(search, FBS_PIECES) + 1);
-    /* Adding 2^52 rounds to a whole number, and leaves it in the low bits. */
-    const __m256d whole = _mm256_set1_pd(4503599627370496.0);
-    __m256d least = _mm256_set1_pd(search[FBS_HI]), most = _mm256_set1_pd(search[FBS_LO]);
-    __m256d worst = _mm256_setzero_pd();
-    for (size_t next = 0; next < n; next += 8) {
-        size_t p = next + 8 <= n ? next : n - 8;
-        __m256d points[2], rounded[2], miss[2];
-        FBS_UNROLL for (int i = 0; i < 2; i++) {
-            __m256d row;
-            points[i] = fbs_load(x + p + 4 * i);
-            row = _mm256_fmadd_pd(points[i] - origin, scale, _mm256_set1_pd(2.5));
-            row = _mm256_min_pd(_mm256_max_pd(row, _mm256_set1_pd(2)), top);
-            rounded[i] = row + whole;
-            miss[i] = _mm256_andnot_pd(_mm256_set1_pd(-0.0), row - (rounded[i] - whole));
-        }
-        rounded[0] = (__m256d)_mm256_shuffle_ps((__m256)rounded[0], (__m256)rounded[1], 0x88);
-        _mm256_storeu_si256((__m256i *)(rows + p), (__m256i)_mm256_permute4x64_pd(rounded[0], 0xD8));
-        worst = _mm256_max_pd(_mm256_max_pd(miss[0], miss[1]), worst);
-        least = _mm256_min_pd(points[1], _mm256_min_pd(points[0], least));
-        most = _mm256_max_pd(points[1], _mm256_max_pd(points[0], most));
+/* Finds rows on equally spaced knots by arithmetic, and remembers the points that were nearest to a
+ * knot and farthest from the first. Positions are in fixed point, 2^-20 of a cell. */
+typedef struct {
+    __m256d start, scale, offset;
+    __m256i last_row, nearest, farthest, too_near, too_far;
+} fbs_lattice;
+
+FBS_AVX2 FBS_INLINE fbs_lattice fbs_lattice_of(const double *search) {
+    double start = search[FBS_BREAKS + 1], scale = search[FBS_LATTICE_SCALE];
+    /* Positions are raised by their greatest error, so that all doubt lies just above a knot. */
+    double error = 0.5 - search[FBS_LATTICE_MARGIN] + 1.0 / (1 << 19);
+    double offset = (start - search[FBS_LATTICE_ORIGIN]) * scale + (3 + error);
+    fbs_lattice lattice;
+    lattice.start = _mm256_set1_pd(start);
+    lattice.scale = _mm256_set1_pd(scale);
+    /* Adding 2^32 + 2^31 leaves the row, and 20 bits of fraction, in the low bits of a float. */
+    lattice.offset = _mm256_set1_pd(offset + 6442450944.0);
+    lattice.last_row = _mm256_set1_epi32((int)fbs_word(search, FBS_PIECES) + 1);
+    lattice.nearest = _mm256_set1_epi32(-1);
+    lattice.farthest = _mm256_setzero_si256();
+    lattice.too_near = _mm256_set1_epi32((int)(2 * error * 4294967296.0));
+    lattice.too_far = _mm256_set1_epi32((int)(fbs_bits(search[FBS_HI] - start) >> 32));
+    return lattice;
+}
+
+/* The upper or lower words of eight floats, in the order 0 1 4 5 2 3 6 7. */
+#define FBS_WORDS(two, upper) \
+    (__m256i) _mm256_shuffle_ps((__m256)(two)[0], (__m256)(two)[1], (upper) ? 0xDD : 0x88)
+
+/* Eight rows, valid whatever x is. They are right if fbs_is_sure afterwards. */
+FBS_AVX2 FBS_INLINE void fbs_eight_rows(fbs_lattice *lattice, const double *x, uint32_t *rows) {
+    __m256d distance[2];
+    __m256i position[2], row;
+    FBS_UNROLL for (int i = 0; i < 2; i++) {
+        distance[i] = _mm256_loadu_pd(x + 4 * i) - lattice->start;
+        position[i] = (__m256i)_mm256_fmadd_pd(distance[i], lattice->scale, lattice->offset);
+        position[i] = _mm256_slli_epi64(position[i], 12);
     }
-    return 15 == _mm256_movemask_pd((__m256d)((worst < search[FBS_LATTICE_MARGIN]) &
-                                              (least > search[FBS_LO]) & (most < search[FBS_HI])));
+    /* Without a sign, the bits of a negative distance or of NaN exceed those of any other. */
+    lattice->farthest = _mm256_max_epu32(lattice->farthest, FBS_WORDS(distance, 1));
+    lattice->nearest = _mm256_min_epu32(lattice->nearest, FBS_WORDS(position, 0));
+    row = FBS_WORDS(position, 1) ^ _mm256_set1_epi32(INT32_MIN);
+    row = _mm256_min_epi32(_mm256_max_epi32(row, _mm256_set1_epi32(2)), lattice->last_row);
+    _mm256_storeu_si256((__m256i *)rows, _mm256_permute4x64_epi64(row, 0xD8));
+}
+
+/* Whether every point so far was inside the domain, and clear of the knots. */
+FBS_AVX2 FBS_INLINE int fbs_is_sure(const fbs_lattice *lattice) {
+    __m256i nearest = lattice->nearest, farthest = lattice->farthest;
+    return !_mm256_movemask_epi8(
+        _mm256_cmpeq_epi32(_mm256_min_epu32(nearest, lattice->too_near), nearest) |
+        _mm256_cmpeq_epi32(_mm256_max_epu32(farthest, lattice->too_far), farthest));
+}
+
+/* The rows of n >= 8 points, and whether they are sure. */
+FBS_STAGE int fbs_rows_on_lattice(const double *search, size_t n, const double *x, uint32_t *rows) {
+    fbs_lattice lattice = fbs_lattice_of(search);
+    for (size_t p = 0; p + 8 < n; p += 8) fbs_eight_rows(&lattice, x + p, rows + p);
+    fbs_eight_rows(&lattice, x + n - 8, rows + n - 8);
+    return fbs_is_sure(&lattice);
 }
 #endif
 

@@ -13,6 +13,8 @@ _SPARE_BUCKETS = 64
 _SAMPLES = 64
 # Knots within this share of a cell of their lattice points leave few points in doubt.
 _LATTICE_TOLERANCE = 1e-4
+# The C kernel counts cells in 32 bits.
+_MOST_CELLS = 2.0**30
 
 
 def search_length(pieces: int) -> int:
@@ -92,11 +94,11 @@ def _fill_buckets(search: FloatsOut, start: int, mapping: BucketMap, breaks: Flo
 
 
 @inlined
-def _fit_lattice(search: FloatsOut, inner: Floats) -> None:
-    """Measure how near the inner breaks are to equal spacing. The end pieces may be any length."""
-    origin = inner[0] if len(inner) else 0.0
-    scale = (len(inner) - 1) / (inner[-1] - origin) if len(inner) > 1 else float(len(inner))
-    worst = 0.0
+def _fit_lattice(search: FloatsOut, lo: float, inner: Floats, hi: float) -> None:
+    """Measure how near the inner breaks are to equal spacing. The end pieces may be longer."""
+    origin = inner[0] if len(inner) else lo
+    scale = (len(inner) - 1) / (inner[-1] - origin) if len(inner) > 1 else 1 / (hi - lo)
+    worst = 0.0 if (hi - lo) * scale < _MOST_CELLS else 1.0
     for i in range(len(inner)):
         miss = abs((inner[i] - origin) * scale - i)
         if not miss < _LATTICE_TOLERANCE:
@@ -171,7 +173,7 @@ def build_search(t: Floats, k: int, rule: int, chosen: Indices, search: FloatsOu
     step = 1
     while 2 * step + WINDOW <= most:
         step *= 2
-    _fit_lattice(search, breaks[2 : pieces + 1])
+    _fit_lattice(search, lo, breaks[2 : pieces + 1], hi)
 
     search[layout.LO], search[layout.HI], search[layout.ROWS] = lo, hi, pieces + 4
     search[layout.ORIGIN], search[layout.LOWEST], search[layout.HIGHEST] = mapping[:3]
