@@ -138,7 +138,7 @@ class AdditiveBasis(Basis):
             raise ValueError(f"x must have shape (n, {self._ndim}), but has shape {np.shape(x)}.")
         return points
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         for term, basis in enumerate(self._bases):
             try:
                 basis._refuse_undefined(self._input(term, x))

@@ -144,7 +144,7 @@ class DenseBasis(Basis):
             raise ValueError(f"x must have shape {wanted}, but has shape {x.shape}.")
         return x.reshape(-1, *self._point_shape)
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         """Only overflow leaves a function without a value, and that is at the extreme points."""
         points = x.reshape(-1, len(self._box))
         known = np.flatnonzero(~np.isnan(points).any(axis=1))
@@ -156,7 +156,7 @@ class DenseBasis(Basis):
         if not finite.all():
             at = known[extremes[finite.argmin()]]
             raise ValueError(
-                f"the basis has no finite value at {name} = {x[at]} (point {at}). Rescale {name}."
+                f"the basis has no finite value at x = {x[at]} (point {at}). Rescale x."
             )
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -123,7 +123,7 @@ class NaturalBasis(LocalBasis):
     def _as_points(self, x: ArrayLike) -> Floats:
         return self._splines._as_points(x)
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         """Every finite point has a value."""
 
     @property

@@ -46,7 +46,7 @@ class TransformedBasis(DenseBasis):
     def _breaks(self) -> list[Floats]:
         return breaks_of(self._basis)
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         self._basis._refuse_undefined(x)
 
 

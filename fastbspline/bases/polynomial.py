@@ -51,11 +51,11 @@ class LegendreBasis(_Polynomials):
         lo, hi = self._box[0].tolist()
         fill_legendre(centred(x[0], lo, hi), nu[0], 2 / (hi - lo), out)
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         # No value on the domain exceeds 1.
         lo, hi = self._box[0].tolist()
         if first_outside(x.ravel(), lo, hi, True) >= 0:
-            super()._refuse_undefined(x, name)
+            super()._refuse_undefined(x)
 
     def _constant(self) -> Floats:
         coef = np.zeros(self._size)
