@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 lazy from scipy import sparse
 
 from fastbspline.bases.additive_gram import Factor, gram_of_factors
 from fastbspline.bases.base import Basis, as_integers
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
+from fastbspline.splines.axes import as_orders
 
 Column = int | tuple[int, ...]
 
@@ -110,13 +111,10 @@ class AdditiveBasis(Basis):
         """What a term reads from points of shape (..., ndim)."""
         return points.take(self._columns[term], axis=-1)
 
-    def _orders(self, nu: Any) -> Any:
-        orders = np.array(as_integers(nu, "nu"))
-        if len(orders) != self._ndim and (np.ndim(nu) or orders.any()):
-            raise ValueError(f"nu must give one order for each of {self._ndim} columns, not {nu}.")
-        return np.broadcast_to(orders, self._ndim)
+    def _orders(self, nu: Any) -> NDArray[np.intp]:
+        return np.array(as_orders(nu, self._ndim))
 
-    def _own_orders(self, term: int, orders: Any) -> Any:
+    def _own_orders(self, term: int, orders: NDArray[np.intp]) -> Any:
         """The derivative of one term, or None if it is taken along a column that is not read."""
         own = orders.take(self._columns[term])
         return own.tolist() if own.sum() == orders.sum() else None

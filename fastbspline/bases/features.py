@@ -182,10 +182,8 @@ class ReLUBasis(DenseBasis):
         domain: ArrayLike | None = None,
     ) -> None:
         self._weights = owned(weights, "weights", (1, 2))
-        self._biases, self._slope = (
-            owned(biases, "biases", (1,)),
-            owned(slope, "slope", (0,)).item(),
-        )
+        self._biases = owned(biases, "biases", (1,))
+        self._slope = float(owned(slope, "slope", (0,)))
         if len(self._weights) != len(self._biases):
             raise ValueError(
                 f"weights needs one row for each of the {len(self._biases)} biases, but has "
@@ -209,7 +207,7 @@ class ReLUBasis(DenseBasis):
     @property
     def slope(self) -> float:
         """The slope of a unit where its input is negative."""
-        return float(self._slope)
+        return self._slope
 
     def _fill(self, x: Floats, nu: Orders, out: Floats) -> None:
         weights = self._weights.reshape(self._size, -1)

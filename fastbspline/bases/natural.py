@@ -18,6 +18,7 @@ from fastbspline.splines.arrays import (
     as_numbers,
     as_vector,
     flat,
+    freeze,
     require_finite,
 )
 from fastbspline.splines.bspline import BSpline
@@ -60,7 +61,7 @@ class NaturalBasis(LocalBasis):
     def quantile(cls, x: ArrayLike, size: int) -> Self:
         """`size` functions on knots at quantiles of x, as R's ``ns(df=size, intercept=TRUE)``."""
         knots = BSplineBasis.quantile(x, as_integer(size, "size", 2), k=1).t[1:-1]
-        if len(knots) > 2 and (knots[1] == knots[0] or knots[-2] == knots[-1] or _crowded(knots)):
+        if _repeat_too_often(knots):
             raise ValueError(
                 f"x has so many ties that its {size} quantiles repeat. Lower the size, or pass "
                 "np.unique(x)."
@@ -164,8 +165,8 @@ class NaturalBasis(LocalBasis):
         return f"<NaturalBasis, {self.size} functions, domain={self.domain}>"
 
 
-def _crowded(knots: Floats) -> bool:
-    return bool((knots[3:] == knots[:-3]).any())
+def _repeat_too_often(knots: Floats) -> bool:
+    return bool(knots[0] == knots[1] or knots[-2] == knots[-1] or (knots[3:] == knots[:-3]).any())
 
 
 def _checked_knots(given: ArrayLike) -> Floats:
@@ -178,12 +179,12 @@ def _checked_knots(given: ArrayLike) -> Floats:
             f"knots must not decrease, but knots[{at - 1}] = {knots[at - 1]} is followed by "
             f"{knots[at]}. Sort them."
         )
-    if knots[0] == knots[1] or knots[-2] == knots[-1] or _crowded(knots):
+    if _repeat_too_often(knots):
         raise ValueError(
             "knots must hold each boundary once, and an interior knot at most three times. "
             "np.unique removes the repeats."
         )
-    knots.setflags(write=False)
+    freeze(knots)
     return knots
 
 
