@@ -107,6 +107,13 @@ class AdditiveBasis(Basis):
         """The constant ``coef[0]`` plus each term's combination of the coefficients that follow."""
         return AdditiveFunction(self, coef)
 
+    def _breaks(self) -> list[Floats]:
+        """Where quadrature should cut. Over several columns, that would make too many cells."""
+        if self._ndim > 1:
+            return []
+        ends = np.array(self.domain)
+        return [np.concatenate([Factor(basis, 0, 0).breaks(0, ends) for basis in self._bases])]
+
     def _input(self, term: int, points: Floats) -> Floats:
         """What a term reads from points of shape (..., ndim)."""
         return points.take(self._columns[term], axis=-1)
@@ -179,6 +186,9 @@ class AdditiveFunction:
             if (own := basis._own_orders(term, orders)) is not None:
                 total += function(basis._input(term, points), own)
         return total if total.ndim else total.item()
+
+    def _breaks(self) -> list[Floats]:
+        return self._basis._breaks()
 
     def __reduce__(self) -> tuple[object, ...]:
         return AdditiveFunction, (self._basis, self._coef)

@@ -6,8 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbspline.bases.base import Basis
+from fastbspline.bases.bspline import BSplineBasis
+from fastbspline.bases.orthonormal import breaks_of
+from fastbspline.bases.tensor import TensorBasis
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.quadrature import adapt
+
+_POINTS_AT_ONCE = 2**13
 
 
 class Factor(NamedTuple):
@@ -33,6 +38,20 @@ class Factor(NamedTuple):
         matrix = self.basis.design_matrix(x, self.nu)
         return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
+    def breaks(self, axis: int, ends: Floats) -> Floats:
+        """Where quadrature should cut along a column. Periodic knots repeat across `ends`."""
+        if axis not in self.axes or not (known := breaks_of(self.basis)):
+            return np.empty(0)
+        own = np.ravel(self.column).tolist().index(axis)
+        knots: Floats = known[own]
+        basis = self.basis.bases[own] if isinstance(self.basis, TensorBasis) else self.basis
+        if not (isinstance(basis, BSplineBasis) and basis.extrapolate == "periodic"):
+            return knots
+        lo, hi = basis.domain
+        first, last = np.floor((ends - lo) / (hi - lo))
+        turns = (hi - lo) * np.arange(first, last + 1)
+        return np.ravel(np.add.outer(turns, knots[(knots >= lo) & (knots < hi)]))
+
 
 _ONE = Factor(None, (), 0)
 
@@ -54,22 +73,11 @@ def _mean_products(a: Factor, b: Factor, box: Floats) -> Floats:
     axes = sorted(a.axes | b.axes)
     if not axes:
         return np.ones((1, 1))
-    breaks = [np.r_[_breaks(a, axis, box[axis]), _breaks(b, axis, box[axis])] for axis in axes]
+    breaks = [np.r_[a.breaks(axis, box[axis]), b.breaks(axis, box[axis])] for axis in axes]
     rule = adapt(lambda x: np.c_[a.at(x, axes), b.at(x, axes)] ** 2, box[axes], breaks)
-    weights = rule.weights / rule.weights.sum()
-    return np.asarray((a.at(rule.points, axes).T * weights) @ b.at(rule.points, axes))
-
-
-def _breaks(factor: Factor, axis: int, ends: Floats) -> Floats:
-    """The knots of a spline term along an axis, repeated across `ends` if it is periodic."""
-    if factor.basis is None or axis not in factor.axes:
-        return np.empty(0)
-    own = np.ravel(factor.column).tolist().index(axis)
-    basis = factor.basis.bases[own] if hasattr(factor.basis, "bases") else factor.basis
-    knots = np.unique(getattr(basis, "t", getattr(basis, "knots", [])))
-    if getattr(basis, "extrapolate", None) != "periodic":
-        return knots
-    lo, hi = basis.domain
-    first, last = np.floor((ends - lo) / (hi - lo))
-    turns = (hi - lo) * np.arange(first, last + 1)
-    return np.ravel(np.add.outer(turns, knots[(knots >= lo) & (knots < hi)]))
+    weights, products = rule.weights / rule.weights.sum(), np.zeros((a.size, b.size))
+    for start in range(0, len(weights), _POINTS_AT_ONCE):
+        part = slice(start, start + _POINTS_AT_ONCE)
+        points = rule.points[part]
+        products += (a.at(points, axes).T * weights[part]) @ b.at(points, axes)
+    return products

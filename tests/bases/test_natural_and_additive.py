@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastbspline as fb
-from fastbspline.bases import FourierBasis, TruncatedPowerBasis
+from fastbspline.bases import FourierBasis, RadialBasis, ReLUBasis, TruncatedPowerBasis
 
 CUBIC = fb.BSplineBasis.uniform(0, 2, 6)
 SEASON = fb.BSplineBasis.uniform(0, 0.5, 5, periodic=True)
@@ -99,3 +99,24 @@ def test_gram_matrices(nu):
     basis, w = fb.AdditiveBasis(CUBIC, CUBIC), np.outer(w, w).ravel()
     matrix = design(basis, np.stack(np.meshgrid(x, x), axis=-1).reshape(-1, 2), (nu, 0))
     assert_close(basis.gram((nu, 0)), matrix.T * w @ matrix, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        RadialBasis([0.3137, 0.77], 1e-6, domain=(0, 1)),
+        RadialBasis([[0.31, 0.4]], 1e-4, domain=(0, 1)),
+        ReLUBasis([1, -1], [-0.3, 0.7], domain=(0, 1)),
+    ],
+)
+def test_the_gram_matrix_sees_the_narrow_features_and_kinks_of_a_term(term):
+    own = term.gram()
+    assert_close(fb.AdditiveBasis(term).gram()[1:, 1:] / own.max(), own / own.max(), 1e-10)
+
+
+def test_an_inner_product_sees_the_narrow_features_of_terms_in_one_variable():
+    spikes, inner = RadialBasis([0.3137, 0.77], 1e-6), fb.InnerProduct((0, 2))
+    basis = fb.AdditiveBasis(CUBIC, SEASON, spikes, columns=(0, 0, 0))
+    square = 1e-6 * np.sqrt(np.pi)
+    assert_close(inner.gram(basis)[-2:, -2:] / square, np.eye(2), 1e-8)
+    assert inner.norm(basis.function(np.eye(basis.size)[-1])) ** 2 == pytest.approx(square)
