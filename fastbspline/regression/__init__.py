@@ -7,7 +7,8 @@ variance. Each estimator chooses K, and all predict from one `Posterior`.
 
 from fastbspline.regression.additive import SplineRegressor
 from fastbspline.regression.bayesian import BayesianRegression
-from fastbspline.regression.covariance import Kernel, Linear, Polynomial
+from fastbspline.regression.covariance import Kernel
+from fastbspline.regression.dot_products import Linear, Polynomial
 from fastbspline.regression.dual import DualRegression
 from fastbspline.regression.gaussian_process import GaussianProcessRegression
 from fastbspline.regression.network import ProjectionNetwork

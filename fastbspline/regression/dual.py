@@ -9,7 +9,8 @@ from scipy.linalg import eigh, lapack, svd
 
 from fastbspline.fitting.triangle import EPS
 from fastbspline.regression.copies import without_copies
-from fastbspline.regression.covariance import Kernel, Linear
+from fastbspline.regression.covariance import Kernel
+from fastbspline.regression.dot_products import Linear
 from fastbspline.regression.estimator import ProbabilisticRegressor
 from fastbspline.regression.evidence import fit_variances, maximum_likelihood
 from fastbspline.regression.inputs import as_variances, checked_kernel, is_flat
