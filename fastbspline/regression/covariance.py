@@ -1,10 +1,11 @@
 """Kernels: the prior covariance of a function's values at two points."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -150,6 +151,7 @@ class Scaled(Kernel):
 class _Pair(Kernel):
     left: Kernel
     right: Kernel
+    _combine: ClassVar[Callable[..., Floats]]
 
     @property
     def theta(self) -> Floats:
@@ -161,6 +163,15 @@ class _Pair(Kernel):
             self.left._with_values(values[:cut]), self.right._with_values(values[cut:])
         )
 
+    def _matrix(self, X: Floats, Z: Floats) -> Floats:
+        return self._combine(self.left._matrix(X, Z), self.right._matrix(X, Z))
+
+    def _repeatable_matrix(self, X: Floats) -> Floats:
+        return self._combine(self.left._repeatable_matrix(X), self.right._repeatable_matrix(X))
+
+    def _diagonal(self, X: Floats) -> Floats:
+        return self._combine(self.left._diagonal(X), self.right._diagonal(X))
+
     def _standardised(self, X: Floats) -> Kernel:
         return type(self)(self.left._standardised(X), self.right._standardised(X))
 
@@ -168,14 +179,7 @@ class _Pair(Kernel):
 class Sum(_Pair):
     """``left + right``"""
 
-    def _matrix(self, X: Floats, Z: Floats) -> Floats:
-        return self.left._matrix(X, Z) + self.right._matrix(X, Z)
-
-    def _repeatable_matrix(self, X: Floats) -> Floats:
-        return self.left._repeatable_matrix(X) + self.right._repeatable_matrix(X)
-
-    def _diagonal(self, X: Floats) -> Floats:
-        return self.left._diagonal(X) + self.right._diagonal(X)
+    _combine = operator.add
 
     def _linearize(self, X: Floats) -> tuple[Floats, Pullback]:
         (left, pull_left), (right, pull_right) = self.left._linearize(X), self.right._linearize(X)
@@ -191,14 +195,7 @@ class Sum(_Pair):
 class Product(_Pair):
     """``left * right``"""
 
-    def _matrix(self, X: Floats, Z: Floats) -> Floats:
-        return self.left._matrix(X, Z) * self.right._matrix(X, Z)
-
-    def _repeatable_matrix(self, X: Floats) -> Floats:
-        return self.left._repeatable_matrix(X) * self.right._repeatable_matrix(X)
-
-    def _diagonal(self, X: Floats) -> Floats:
-        return self.left._diagonal(X) * self.right._diagonal(X)
+    _combine = operator.mul
 
     def _linearize(self, X: Floats) -> tuple[Floats, Pullback]:
         (left, pull_left), (right, pull_right) = self.left._linearize(X), self.right._linearize(X)
