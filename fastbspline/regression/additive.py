@@ -11,9 +11,9 @@ from fastbspline.fitting.least_squares import fit
 from fastbspline.fitting.result import Fit
 from fastbspline.fitting.triangle import Solver
 from fastbspline.regression.copies import without_copies
+from fastbspline.regression.design import reduce_on
 from fastbspline.regression.estimator import Prediction, Regressor
 from fastbspline.regression.inputs import query_points
-from fastbspline.regression.reduction import reduce_rows
 from fastbspline.regression.scales import divisors
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
@@ -109,7 +109,7 @@ def _basis_for(values: Floats, size: int, k: int) -> BSplineBasis:
 
 def _solver_for(X: Floats) -> Solver:
     """Straight lines go unpenalised, so dependent columns, such as dummies, have many solutions."""
-    data = reduce_rows(lambda rows: rows, X, X[:, :0], intercept=True)
+    data = reduce_on(None, X, X[:, :0], intercept=True)
     norms = data.norms
     rank = np.linalg.matrix_rank(data.features / divisors(norms), tol=_DEPENDENT)
     return "auto" if rank == np.count_nonzero(norms) else "svd"

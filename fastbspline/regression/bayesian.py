@@ -126,7 +126,7 @@ def _without_prior(
     if isinstance(basis, AdditiveBasis):
         spare = len(basis.bases) + intercept
     else:
-        spare = data.centre is not None and _is_off(axes, data.centre / divisors(data.norms))
+        spare = data.centre is not None and _leaves_span(axes, data.centre / divisors(data.norms))
     if rank < size - spare:
         weakest = int((axes**2).sum(axis=1).argmin())
         raise undetermined(
@@ -136,5 +136,5 @@ def _without_prior(
     return posterior
 
 
-def _is_off(axes: Floats, vector: Floats) -> bool:
+def _leaves_span(axes: Floats, vector: Floats) -> bool:
     return bool(np.linalg.norm(vector - axes @ (vector @ axes)) > 1e-8 * np.linalg.norm(vector))

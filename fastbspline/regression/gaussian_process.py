@@ -141,7 +141,7 @@ class GaussianProcessRegression(ProbabilisticRegressor):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Learnt:
+class _ProcessSpread:
     """The spread of a process: what the data take off its prior covariance."""
 
     whitening: Whitening
@@ -169,7 +169,7 @@ def _condition(
     ones, shrinkage = constant if has_mean else None, whitening.shrinkage
     quadratic = (shrinkage * remove_offset(targets, ones, shrinkage)[2] ** 2).sum(axis=0)
     variances = Variances(gain, noise, log_density(len(y), whitening.log_det, quadratic, noise))
-    spread = _Learnt(whitening, amplitude * gain * shrinkage * whitening.informative)
+    spread = _ProcessSpread(whitening, amplitude * gain * shrinkage * whitening.informative)
     posterior = Posterior.along(
         whitening.from_coordinates,
         whitening.informative,

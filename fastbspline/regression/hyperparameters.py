@@ -61,7 +61,7 @@ def tune(
         climbs = _summits(surface, carried, tried, max_iter, advance, rows == len(X))
     best = scouted(surface, climbs, rivals, max_iter, advance)
     best = _revived(surface, best, max_iter, advance)
-    fit, kernel = surface.at(best.point), surface.split(best.point)[0]
+    fit, kernel = surface.at(best.point), surface.kernel_at(best.point)
     noise = fit.noise * unit**2
     amplitude = fit.gain * noise / mean_variance(kernel, X)
     return Tuned(kernel, amplitude, noise, best.iterations, best.converged)
@@ -128,5 +128,5 @@ def _is_fine(surface: Surface, start: Floats) -> bool:
     """Whether that start's kernel is about the narrowest that these rows can tell from noise."""
     if len(surface.X) > _GROWTH * _ROWS_TO_EXPLORE:
         return False
-    matrix = surface.split(start)[0]._matrix(surface.X, surface.X)
+    matrix = surface.kernel_at(start)._matrix(surface.X, surface.X)
     return bool(_FEWEST_NEAR * matrix.trace() < matrix.sum() < _MOST_NEAR * matrix.trace())

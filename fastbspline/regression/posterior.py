@@ -13,7 +13,8 @@ from fastbspline.runtime.compile import Floats
 #: One row a point: a dense or a sparse matrix.
 Features = Any
 
-_FAR = 100.0
+# Terms of the intercept this many times the size of y lose digits when they cancel.
+_CANCELLING = 100.0
 
 
 class Spread(Protocol):
@@ -110,7 +111,8 @@ class Posterior:
         if self.centre is None:
             return False
         terms = np.abs(self.centre) @ np.abs(self.weights)
-        return bool((terms > _FAR * (np.abs(self.offset) + np.sqrt(self.variances.noise))).any())
+        size_of_y = np.abs(self.offset) + np.sqrt(self.variances.noise)
+        return bool((terms > _CANCELLING * size_of_y).any())
 
     def mean(self, features: Features) -> Floats:
         """Shape (points, outputs)."""

@@ -69,7 +69,7 @@ def _start_at(surface: Surface, steps: Floats) -> tuple[float, Floats]:
     squares, which needs no factorisation.
     """
     y, rows = surface.y, len(surface.y)
-    kernel = surface.split(np.append(steps, np.zeros(y.shape[1])))[0]
+    kernel = surface.kernel_at(steps)
     matrix, scale = kernel._matrix(surface.X, surface.X), mean_variance(kernel, surface.X)
     centred = (matrix - matrix.mean(axis=0)) / scale
     centred -= centred.mean(axis=1)[:, None]

@@ -44,8 +44,8 @@ class _Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Surface:
-    """The log evidence of standardised y at a *point*: steps from `kernel.theta`, then one
-    number an output. That is its log gain or, where the noise is given, its log amplitude.
+    """The log evidence of standardised y at a *point*: steps from `kernel.theta`, then the log of
+    each output's *level*. That is its gain or, where the noise is given, its amplitude.
 
     The kernel is divided by its mean variance. The mean, and noise that is not given, take their
     best values at each point, so their derivatives vanish.
@@ -56,10 +56,13 @@ class Surface:
     y: Floats
     noise: Floats | None
 
-    def split(self, point: Floats) -> tuple[Kernel, Floats]:
-        cut = len(point) - self.y.shape[1]
-        values = np.exp(self.kernel.theta + point[:cut])
-        return self.kernel._with_values(values), np.exp(point[cut:])
+    def kernel_at(self, point: Floats) -> Kernel:
+        """The kernel at a point, or at just its steps."""
+        theta = self.kernel.theta
+        return self.kernel._with_values(np.exp(theta + point[: len(theta)]))
+
+    def _levels_at(self, point: Floats) -> Floats:
+        return np.exp(point[-self.y.shape[1] :])
 
     def drawn_in(self, point: Floats) -> Floats:
         """The point with no hyperparameter so far out that a climb could not bring it back."""
@@ -67,6 +70,7 @@ class Surface:
         return np.append(point[:cut].clip(-FAR, FAR), point[cut:])
 
     def fit(self, matrix: Floats, scale: float, levels: Floats) -> _Fit:
+        """The fit under the kernel matrix ``matrix / scale``."""
         noise = None if self.noise is None else self.noise + levels / _GREATEST_GAIN
         gain = levels if noise is None else levels / noise
         whitening = whiten(matrix, gain / scale)
@@ -79,12 +83,12 @@ class Surface:
         return _Fit(whitening, gain, noise, residuals, quadratic, float(density))
 
     def at(self, point: Floats) -> _Fit:
-        kernel, levels = self.split(point)
+        kernel, levels = self.kernel_at(point), self._levels_at(point)
         return self.fit(kernel._matrix(self.X, self.X), mean_variance(kernel, self.X), levels)
 
     def with_gradient(self, point: Floats) -> tuple[float, Floats]:
         """With C = I + gain K and a = C^-1 y, dL = gain tr((a a' / noise - C^-1) dK) / 2."""
-        kernel, levels = self.split(point)
+        kernel, levels = self.kernel_at(point), self._levels_at(point)
         matrix, pull = kernel._linearize(self.X)
         scale, rows = mean_variance(kernel, self.X), len(matrix)
         fit = self.fit(matrix, scale, levels)
@@ -114,6 +118,10 @@ def climb(
     final: bool,
     radius: float = math.inf,
 ) -> Climb:
+    """Climb from `start`, and give up on nearing one of `summits` from below.
+
+    A `final` climb goes on to a flatter slope. No log hyperparameter moves by more than `radius`.
+    """
     rows, outputs = surface.y.shape
     # In these units the curvature is near 1, which is what the first step assumes.
     stretch = math.sqrt(rows * outputs) / 2

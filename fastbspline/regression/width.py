@@ -28,7 +28,9 @@ _FAINTEST = 1e-8
 _QUIETEST = 1e-12
 # Below this share of y's variance, a narrower kernel gains at the rows but loses away from them.
 _NEGLIGIBLE = 1e-6
-_NUDGE, _BLOCK = 0.01, 32
+# The relative step of a finite difference in the gain.
+_NUDGE = 0.01
+_LAPACK_BLOCK = 32
 
 Fitted = tuple[Selection, Posterior]
 
@@ -42,7 +44,7 @@ class _DualEvidence:
         self.count, self.totals = rows - 1, squared_norms(y.T)
         self.extent = (_FAINTEST * greatest) ** 2, greatest**2
         reflectors, self._diagonal, self._beside, tau, _ = lapack.dsytrd(
-            matrix.T, lower=1, lwork=_BLOCK * rows, overwrite_a=True
+            matrix.T, lower=1, lwork=_LAPACK_BLOCK * rows, overwrite_a=True
         )
         self._sides = sides = np.ones((y.shape[1] + 1, rows))
         sides[:-1] = y.T
