@@ -17,6 +17,7 @@ from fastbspline.regression.posterior import AxisSpread, Features, Posterior
 from fastbspline.regression.reduction import Reduced
 from fastbspline.regression.scales import divisors
 from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import as_flag
 
 # Columns whose spreads differ by less than this factor are taken to share their units.
 _ALIKE = 3.0
@@ -73,7 +74,7 @@ class BayesianRegression(ProbabilisticRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
-        intercept = bool(self.fit_intercept)
+        intercept = as_flag(self.fit_intercept, "fit_intercept")
         fits_variance = self.prior_variance is None or self.noise_variance is None
         X, y = self._training_rows(X, y, fewest=1 + (intercept and fits_variance))
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)

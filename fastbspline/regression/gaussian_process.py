@@ -27,7 +27,7 @@ from fastbspline.regression.scales import means
 from fastbspline.regression.stationary import rbf_for
 from fastbspline.regression.whitening import ByEigenvectors, Whitening, whiten
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_integer
+from fastbspline.splines.arrays import as_flag, as_integer
 
 
 class GaussianProcessRegression(ProbabilisticRegressor):
@@ -82,15 +82,16 @@ class GaussianProcessRegression(ProbabilisticRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
-        X, y = self._training_rows(X, y, fewest=2 if self.optimize else 1)
+        optimize = as_flag(self.optimize, "optimize")
+        X, y = self._training_rows(X, y, fewest=2 if optimize else 1)
         noise = as_variances(self.noise_variance, "noise_variance", y.shape[1], also=0.0)
         max_iter = as_integer(self.max_iter, "max_iter", 1)
         if noise is None:
             X, y, _ = without_copies(X, y, len(X))
         kernel = rbf_for(X) if self.kernel is None else self.kernel
-        kernel = checked_kernel(kernel, X, 8 if self.optimize else 4, standardise=self.optimize)
+        kernel = checked_kernel(kernel, X, 8 if optimize else 4, standardise=optimize)
         amplitude, self.n_iter_ = np.ones(y.shape[1]), 1
-        if self.optimize:
+        if optimize:
             with progress(self.verbose, type(self).__name__) as advance:
                 tuned = tune(kernel, X, y, noise, max_iter, advance)
             kernel, amplitude, noise = tuned.kernel, tuned.amplitude, tuned.noise
@@ -102,9 +103,9 @@ class GaussianProcessRegression(ProbabilisticRegressor):
         if noise is None:
             noise = _noise_alone(matrix, y)
         noise = np.maximum(noise, EPS**2 * amplitude * mean_variance(kernel, X))
-        if not self.optimize:
+        if not optimize:
             require_digits(kernel, X, y, amplitude, noise, 1, "use optimize=True")
-        self._adopt(_condition(matrix, y, amplitude, noise, self.optimize))
+        self._adopt(_condition(matrix, y, amplitude, noise, optimize))
         return self
 
     def sample_y(

@@ -19,7 +19,7 @@ from fastbspline.regression.sequential import Selection, select
 from fastbspline.regression.stationary import RBF
 from fastbspline.regression.width import select_at_best_width
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_integer
+from fastbspline.splines.arrays import as_flag, as_integer
 
 
 class _SparseRegressor(ProbabilisticRegressor):
@@ -89,7 +89,7 @@ class SparseRegression(_SparseRegressor):
         X, y = self._training_rows(X, y)
         X, y, _ = without_copies(X, y, size_of(self.basis, X))
         data, self._basis = reduce_on(self.basis, X, y, intercept=True), self.basis
-        selection = self._select(data, bool(self.parsimony), alike=False)
+        selection = self._select(data, as_flag(self.parsimony, "parsimony"), alike=False)
         self._keep(selection, data.keeping(selection.support).posterior(selection.unit))
         coef = np.zeros((data.features.shape[1], y.shape[1]))
         coef[self.support_] = self._posterior.weights
