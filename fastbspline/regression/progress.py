@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from sklearn.exceptions import ConvergenceWarning
 lazy from tqdm import tqdm
@@ -32,5 +33,5 @@ def warn_unconverged(estimator: object, max_iter: int) -> None:
         f"{type(estimator).__name__} stopped at max_iter={max_iter} while the marginal "
         "likelihood was still rising. Raise max_iter.",
         ConvergenceWarning,
-        stacklevel=3,
+        skip_file_prefixes=(str(Path(__file__).parent),),
     )

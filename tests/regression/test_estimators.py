@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from cases import assert_close
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -244,6 +245,16 @@ def test_bad_data(kind, rng):
 def test_bad_parameters(model, error, message):
     with pytest.raises(error, match=message):
         model.fit([[0], [1], [2]], [0, 1, 3])
+
+
+@pytest.mark.parametrize(
+    "kind", [GaussianProcessRegression, SparseRegression, RelevanceVectorRegression]
+)
+def test_a_convergence_warning_points_at_the_caller(kind, rng):
+    X = rng.normal(size=(60, 3))
+    with pytest.warns(ConvergenceWarning) as caught:
+        kind(max_iter=1).fit(X, X.sum(axis=1) + 0.1 * rng.normal(size=60))
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("kind", ON_KERNELS)
