@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 lazy from scipy import sparse
 
 from fastbspline.bases.additive_gram import Factor, gram_of_factors
 from fastbspline.bases.base import Basis, as_integers
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
+from fastbspline.splines.axes import as_orders
 
 Column = int | tuple[int, ...]
 
@@ -106,17 +107,21 @@ class AdditiveBasis(Basis):
         """The constant ``coef[0]`` plus each term's combination of the coefficients that follow."""
         return AdditiveFunction(self, coef)
 
+    def _breaks(self) -> list[Floats]:
+        """Where quadrature should cut. Over several columns, that would make too many cells."""
+        if self._ndim > 1:
+            return []
+        ends = np.array(self.domain)
+        return [np.concatenate([Factor(basis, 0, 0).breaks(0, ends) for basis in self._bases])]
+
     def _input(self, term: int, points: Floats) -> Floats:
         """What a term reads from points of shape (..., ndim)."""
         return points.take(self._columns[term], axis=-1)
 
-    def _orders(self, nu: Any) -> Any:
-        orders = np.array(as_integers(nu, "nu"))
-        if len(orders) != self._ndim and (np.ndim(nu) or orders.any()):
-            raise ValueError(f"nu must give one order for each of {self._ndim} columns, not {nu}.")
-        return np.broadcast_to(orders, self._ndim)
+    def _orders(self, nu: Any) -> NDArray[np.intp]:
+        return np.array(as_orders(nu, self._ndim))
 
-    def _own_orders(self, term: int, orders: Any) -> Any:
+    def _own_orders(self, term: int, orders: NDArray[np.intp]) -> Any:
         """The derivative of one term, or None if it is taken along a column that is not read."""
         own = orders.take(self._columns[term])
         return own.tolist() if own.sum() == orders.sum() else None
@@ -138,7 +143,7 @@ class AdditiveBasis(Basis):
             raise ValueError(f"x must have shape (n, {self._ndim}), but has shape {np.shape(x)}.")
         return points
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         for term, basis in enumerate(self._bases):
             try:
                 basis._refuse_undefined(self._input(term, x))
@@ -181,6 +186,9 @@ class AdditiveFunction:
             if (own := basis._own_orders(term, orders)) is not None:
                 total += function(basis._input(term, points), own)
         return total if total.ndim else total.item()
+
+    def _breaks(self) -> list[Floats]:
+        return self._basis._breaks()
 
     def __reduce__(self) -> tuple[object, ...]:
         return AdditiveFunction, (self._basis, self._coef)

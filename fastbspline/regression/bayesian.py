@@ -17,6 +17,7 @@ from fastbspline.regression.posterior import AxisSpread, Features, Posterior
 from fastbspline.regression.reduction import Reduced
 from fastbspline.regression.scales import divisors
 from fastbspline.runtime.compile import Floats
+from fastbspline.splines.arrays import as_flag
 
 # Columns whose spreads differ by less than this factor are taken to share their units.
 _ALIKE = 3.0
@@ -73,7 +74,7 @@ class BayesianRegression(ProbabilisticRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on X, of shape (n, features), and y, of shape (n,) or (n, outputs)."""
-        intercept = bool(self.fit_intercept)
+        intercept = as_flag(self.fit_intercept, "fit_intercept")
         fits_variance = self.prior_variance is None or self.noise_variance is None
         X, y = self._training_rows(X, y, fewest=1 + (intercept and fits_variance))
         prior = as_variances(self.prior_variance, "prior_variance", y.shape[1], also=np.inf)
@@ -126,7 +127,7 @@ def _without_prior(
     if isinstance(basis, AdditiveBasis):
         spare = len(basis.bases) + intercept
     else:
-        spare = data.centre is not None and _is_off(axes, data.centre / divisors(data.norms))
+        spare = data.centre is not None and _leaves_span(axes, data.centre / divisors(data.norms))
     if rank < size - spare:
         weakest = int((axes**2).sum(axis=1).argmin())
         raise undetermined(
@@ -136,5 +137,5 @@ def _without_prior(
     return posterior
 
 
-def _is_off(axes: Floats, vector: Floats) -> bool:
+def _leaves_span(axes: Floats, vector: Floats) -> bool:
     return bool(np.linalg.norm(vector - axes @ (vector @ axes)) > 1e-8 * np.linalg.norm(vector))
