@@ -12,8 +12,8 @@ from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector
 from fastbspline.splines.axes import axis_list, naming_axis, per_axis
 from fastbspline.splines.knots import Extrapolate, Knots, as_degree
+from fastbspline.splines.refinement import clamp
 
-# Its zeros begin at the ends of clamped knots, as ours do.
 _FITPACK_RULES: dict[Any, Extrapolate] = {0: True, 1: "zero", 2: "raise", 3: "constant"}
 
 
@@ -84,9 +84,7 @@ def _parts_of(obj: object) -> tuple[Floats, Numbers, int, Extrapolate, int]:
     if isinstance(obj, PPoly):
         return *_from_power_basis(obj.x, obj.c), _rule_of(obj), obj.axis
     if isinstance(obj, UnivariateSpline):
-        breaks, c = obj.get_knots(), obj.get_coeffs()
-        k, rule = len(c) - len(breaks) + 1, _FITPACK_RULES[vars(obj)["ext"]]
-        return np.pad(breaks, k, mode="edge"), c, k, rule, 0
+        return *_from_univariate(obj), 0
     if isinstance(obj, tuple | list):
         if len(obj) != 3:
             raise TypeError(
@@ -110,6 +108,15 @@ def _from_tck(t: Any, c: Any, k: Any) -> tuple[Floats, Numbers, int]:
     by_coordinate = isinstance(c, list | tuple) and any(isinstance(row, np.ndarray) for row in c)
     c = np.atleast_1d(as_numbers(c, "c", allow_complex=True))
     return t, (c.T if by_coordinate else c)[: max(len(t) - k - 1, 0)], k
+
+
+def _from_univariate(obj: Any) -> tuple[Floats, Numbers, int, Extrapolate]:
+    # `get_knots` leaves out the knots beyond the domain, and periodic ones are not clamped.
+    (t, c, k), rule = _from_tck(*obj._eval_args), _FITPACK_RULES[obj.ext]
+    if rule == "zero" and len(c) == len(t) - k - 1:
+        # FITPACK's zeros begin at the ends of the domain, and ours at the outermost knots.
+        t, c = clamp(Knots.checked(t, k, "nan"), c)
+    return t, c, k, rule
 
 
 def _from_power_basis(x: Floats, powers: Numbers) -> tuple[Floats, Numbers, int]:

@@ -67,3 +67,11 @@ def test_from_a_univariate_spline(ext):
     x, points = np.linspace(0, 1, 30), np.linspace(-0.2, 1.2, 50)
     theirs = si.UnivariateSpline(x, np.cos(9 * x), k=4, s=0.01, ext=ext)
     assert_close(fb.BSpline.from_scipy(theirs)(points), theirs(points))
+
+
+@pytest.mark.parametrize("ext", [0, 1, 3])
+def test_from_a_univariate_spline_on_periodic_knots(ext):
+    points = np.linspace(-2, 8, 50)
+    periodic = si.UnivariateSpline._from_tck(si.splrep(X, Y, per=True), ext)
+    for theirs in (periodic, periodic.derivative(), periodic.antiderivative()):
+        assert_close(fb.BSpline.from_scipy(theirs)(points), theirs(points), 1e-12)
