@@ -9,7 +9,6 @@ from numpy import asarray
 from numpy.typing import ArrayLike
 
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.kernels.calculus import accumulate
 from fastbspline.runtime.compile import Floats
 from fastbspline.scipy.conventions import Assignable, Extrapolate, axis_first, rule_of
 from fastbspline.scipy.knots import (
@@ -30,8 +29,8 @@ from fastbspline.splines.arrays import (
     numeric,
 )
 from fastbspline.splines.conversion import with_last_step
+from fastbspline.splines.integration import running_integral
 from fastbspline.splines.knots import Knots, Rule, as_degree
-from fastbspline.splines.refinement import require_moderate
 
 if TYPE_CHECKING:
 
@@ -229,9 +228,7 @@ class BSpline(Assignable, native.BSpline, _SciPys):
         if k == 0 and nu and self._rule == "polynomial":
             t = with_wide_last_step(t)
         for degree in range(k, as_degree(k + nu)):
-            sums = np.empty((len(c) + 1, *c.shape[1:]), c.dtype)
-            accumulate(t, flat(c), degree, flat(sums))
-            t, c = np.concatenate([t[:1], t, t[-1:]]), require_moderate(sums, "the antiderivative")
+            t, c = running_integral(t, c, degree)
         rule: Rule = "nan" if self._rule == "periodic" else self._rule
         spline = self._from_parts(Knots(t, k + nu, rule), c, self._axis)
         return spline._padded_with(c[-1] if nu else 0)

@@ -36,9 +36,7 @@ def insert_periodic(knots: Knots, c: Numbers, x: float) -> Parts:
     """With one more knot. If knots and coefficients repeat beyond the domain, they still do."""
     t, k, count = knots.t, knots.k, knots.size - knots.k + 1
     if not knots.lo <= x <= knots.hi:
-        raise ValueError(
-            f"a new knot must lie in the domain [{knots.lo}, {knots.hi}], but x holds {x}."
-        )
+        raise refinement.misplaced_knot(knots, x)
     finer, d = refinement.insert(knots, c, np.array([x]))
     at = min(int(t.searchsorted(x, "right")), knots.size)
     if not (

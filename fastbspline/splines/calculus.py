@@ -251,9 +251,7 @@ def _knots_within(knots: Knots, x: ArrayLike) -> Floats:
     if knots.rule == "periodic":
         wrap_points(knots.lo, knots.hi, new, new)
     if (at := first_outside(new, knots.lo, knots.hi, False)) >= 0:
-        raise ValueError(
-            f"a new knot must lie in the domain [{knots.lo}, {knots.hi}], but x holds {new[at]}."
-        )
+        raise refinement.misplaced_knot(knots, new[at])
     new.sort()
     return new
 

@@ -57,11 +57,15 @@ def differentiate(knots: Knots, c: Numbers, nu: int) -> Parts:
 def antidifferentiate(knots: Knots, c: Numbers) -> Parts:
     """The antiderivative that is 0 at the left end of the domain."""
     t, c = clamp(knots, c)
+    longer, sums = running_integral(t, c, knots.k)
+    return Knots(longer, knots.k + 1, _higher_rule(knots, t, c, sums[-1])), sums
+
+
+def running_integral(t: Floats, c: Numbers, k: int) -> tuple[Floats, Numbers]:
+    """The knots and coefficients, of degree k + 1, of the integral from t[0]."""
     sums = np.empty((len(c) + 1, *c.shape[1:]), c.dtype)
-    accumulate(t, flat(c), knots.k, flat(sums))
-    require_moderate(sums, "the antiderivative")
-    rule = _higher_rule(knots, t, c, sums[-1])
-    return Knots(np.concatenate([t[:1], t, t[-1:]]), knots.k + 1, rule), sums
+    accumulate(t, flat(c), k, flat(sums))
+    return np.concatenate([t[:1], t, t[-1:]]), require_moderate(sums, "the antiderivative")
 
 
 def _higher_rule(knots: Knots, t: Floats, c: Numbers, total: Numbers) -> Rule:

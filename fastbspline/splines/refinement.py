@@ -73,6 +73,12 @@ def clamp(knots: Knots, c: Numbers) -> tuple[Floats, Numbers]:
     return tau, c
 
 
+def misplaced_knot(knots: Knots, x: float) -> ValueError:
+    return ValueError(
+        f"a new knot must lie in the domain [{knots.lo}, {knots.hi}], but x holds {x}."
+    )
+
+
 def insert(knots: Knots, c: Numbers, new: Floats) -> Parts:
     """With more knots, which are ascending, in the domain and at least one."""
     tau, out = np.empty(len(knots.t) + len(new)), room_for(len(c) + len(new), c)
