@@ -114,5 +114,9 @@ def require_output(kind: Any, name: str, dtype: Any, ndim: int) -> None:
 
 
 @inlined
-def holds_a_value(spline: Any, out: Any) -> bool:
+def _holds_a_value(spline: Any, out: Any) -> bool:
     return bool(out.shape == contents_of(spline).shape)
+
+
+def room_for_a_value(kind: Any) -> Argument:
+    return Argument(kind, _holds_a_value, "out must have the shape of one value.")

@@ -70,7 +70,7 @@ def _forms(k: int) -> tuple[Any, Any]:
     def at_point(basis: Any, x: float, nu: int) -> Any:
         b, functions = scratch(order, 0.0), contents_of(basis)
         first = weigh(functions.search, functions.t, distrusted(x), nu, b)
-        return first, numbers_in(b, 0, order, 0.0)
+        return first, numbers_in(b, order, 0.0)
 
     @allocating_closure
     def at_many(basis: Any, x: Any, nu: int) -> Any:

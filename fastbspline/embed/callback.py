@@ -33,7 +33,7 @@ def low_level_callable(spline: BSpline | NdBSpline, nu: Any = 0) -> Any:
     if not isinstance(spline, BSpline | NdBSpline):
         raise TypeError(f"spline must be a BSpline or NdBSpline, but is a {type(spline).__name__}.")
     _, kind, contents = native_of(spline)
-    if kind.traits.values.usual_width != 1:
+    if not kind.traits.values.is_real_scalar:
         raise ValueError("SciPy's callbacks return one real number, but this spline has more.")
     function: Any
     data: tuple[Any, ...]

@@ -49,16 +49,16 @@ def _call(context: Any, builder: Any, function: Any, kinds: Any, values: Any, fa
     return context.call_internal_no_propagate(*call)[1]
 
 
-def _describe(kind: EmbeddedType) -> str:
+def _what_it_offers(kind: EmbeddedType) -> str:
     traits = kind.traits
     names = [name for name in traits.METHODS + traits.ATTRIBUTES if name != "call"]
     offers = ["a call"] * ("call" in traits.METHODS) + [f".{name}" for name in names]
     return f"in compiled code, {traits.CLASS} offers {', '.join(offers)}."
 
 
-def signature_of(_context: Any, kind: EmbeddedType, args: Any, kws: Any) -> Any:
+def signature_of(kind: EmbeddedType, args: Any, kws: Any) -> Any:
     if kind.method not in kind.traits.METHODS:
-        raise TypingError(f"this object cannot be called: {_describe(kind)}")
+        raise TypingError(f"this object cannot be called: {_what_it_offers(kind)}")
     choose = getattr(kind.traits, kind.method)
     parameters = inspect.signature(choose)
     parameters = parameters.replace(
@@ -130,7 +130,7 @@ class _Attributes(AttributeTemplate):  # type: ignore[misc]
             return embedded_type(kind.traits, name)
         if name.startswith("__"):
             return None
-        raise TypingError(f".{name} is for Python only: {_describe(kind)}")
+        raise TypingError(f".{name} is for Python only: {_what_it_offers(kind)}")
 
 
 @lower_getattr_generic(EmbeddedType)  # type: ignore[untyped-decorator]

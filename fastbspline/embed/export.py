@@ -102,7 +102,7 @@ class _Export:
     def __init__(self, spline: BSpline | NdBSpline, name: str, from_file: bool) -> None:
         _, kind, contents = native_of(spline)
         self.name, self.from_file, self.width = name, from_file, contents.width
-        self.is_scalar = kind.traits.values.usual_width == 1
+        self.is_scalar = kind.traits.values.is_real_scalar
         self.summary = f"Written by fastbspline.export_c from\n * {spline!r}"
         self.functions: list[Function] = []
         self.definitions: list[str] = []

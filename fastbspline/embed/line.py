@@ -99,8 +99,7 @@ class LineTraits(Traits):
             return Form(to_number, (x, nu, Argument(out)))
         is_direct = is_contiguous(out, values.dtype)
         if is_point and is_direct:
-            complaint = "out must have the shape of one value."
-            return Form(to_array, (x, nu, Argument(out, arguments.holds_a_value, complaint)))
+            return Form(to_array, (x, nu, arguments.room_for_a_value(out)))
         permutation = None
         if self.axis and rank:
             axes, is_direct = range(rank + values.rank), False
@@ -109,7 +108,7 @@ class LineTraits(Traits):
         return Form(run, (x, nu, Argument(out)), allocates=True)
 
     def inverse(self, y: Any, guess: Any = None) -> Form:
-        if reason := why_not_invertible(self.degree, self.values.usual_width == 1):
+        if reason := why_not_invertible(self.degree, self.values.is_real_scalar):
             raise TypingError(reason)
         y = arguments.reals(y, "y")
         guess = Argument(guess) if guess is types.none else arguments.reals(guess, "guess")
@@ -130,7 +129,7 @@ def _forms(k: int, values: Values) -> tuple[Any, Any, Any]:
     def to_number(spline: Any, x: float, nu: int, _out: None) -> Any:
         out, line = scratch(2, 0.0), contents_of(spline)
         evaluate(line.search, line.t, line.pieces, usual_width, distrusted(x), nu, out)
-        return numbers_in(out, 0, 1, like)[0]
+        return numbers_in(out, 1, like)[0]
 
     @inlined
     def to_array(spline: Any, x: float, nu: int, out: Any) -> Any:
@@ -201,7 +200,7 @@ def _describe(spline: BSpline) -> tuple[LineTraits, Line]:
         _, pieces, _ = (
             spline._tables_for(None, width) if shares else tabulate(knots, search, c, width)
         )
-    bounds = bounds_of(c) if values.usual_width == 1 else NO_FLOATS
+    bounds = bounds_of(c) if values.is_real_scalar else NO_FLOATS
     line = Line(search, knots.padded, c, pieces, bounds, LOOP_IN_C, width, spline._c.shape[1:])
     return LineTraits(knots.k, values, spline.axis), line
 

@@ -72,8 +72,8 @@ class EmbeddedType(types.Callable):  # type: ignore[misc]
         build = "".join(source_digest(folder)[:6] for folder in folders) + "cn"[not c_kernel]
         super().__init__(f"{traits!r}{'' if method == 'call' else '.' + method}@{build}")
 
-    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        return signature_of(context, self, args, kws)
+    def get_call_type(self, _context: Any, args: Any, kws: Any) -> Any:
+        return signature_of(self, args, kws)
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
         return [], True

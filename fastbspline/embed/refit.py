@@ -158,12 +158,12 @@ def _solve_along(method: Any, is_scalar: bool) -> Any:
 
 
 @functools.cache
-def _solve_from(methods: tuple[Any, ...], usual_width: int) -> Any:
+def _solve_from(methods: tuple[Any, ...], is_scalar: bool) -> Any:
     """``solve(stages, y, floats, parts)`` along each axis in turn, for `floats` in a value."""
     if not methods:
         return allocating_closure(lambda _stages, y, _floats, _parts: (y, True))
-    along = _solve_along(methods[0], usual_width == 1 and len(methods) == 1)
-    rest = _solve_from(methods[1:], usual_width)
+    along = _solve_along(methods[0], is_scalar and len(methods) == 1)
+    rest = _solve_from(methods[1:], is_scalar)
 
     @allocating_closure
     def solve(stages: Any, y: Floats, floats: int, parts: int) -> Any:
@@ -213,8 +213,8 @@ def _padded(stages: Any, c: Any) -> Any:
 @functools.cache
 def _line_maker(traits: LineTraits) -> Any:
     k, result = traits.degree, embedded_type(traits)
-    is_tabulated, is_invertible = k <= MAX_TABLE_DEGREE, traits.values.usual_width == 1
-    build_pieces = piece_builder(min(k, MAX_TABLE_DEGREE), traits.values.usual_width == 1)
+    is_tabulated, is_invertible = k <= MAX_TABLE_DEGREE, traits.values.is_real_scalar
+    build_pieces = piece_builder(min(k, MAX_TABLE_DEGREE), traits.values.is_real_scalar)
 
     @allocating_closure
     def make(interpolator: Any, found: Floats, width: int, shape: Any) -> Any:
@@ -250,7 +250,7 @@ def _table_maker(traits: TableTraits) -> Any:
 @functools.cache
 def _refit(traits: PlanTraits, values: Values) -> Any:
     ndim, like, parts = len(traits.degrees), values.dtype(0), 1 + values.is_complex
-    solve, axis = _solve_from(traits.methods, values.usual_width), traits.axis
+    solve, axis = _solve_from(traits.methods, values.is_real_scalar), traits.axis
     if axis is None:
         make = _table_maker(TableTraits(tuple(k + 1 for k in traits.degrees), values))
     else:
@@ -292,7 +292,7 @@ def _stage(method: Collocation | Hermite, order: Order, count: int, periodic: bo
     return Stage(*arrays, flat(given.astype(COMPLEX)), *sizes, *(ends if periodic else (-1, -1)))
 
 
-def _name(method: Collocation | Hermite) -> Any:
+def _how_solved(method: Collocation | Hermite) -> Any:
     if isinstance(method, Collocation):
         return method.constants
     return _MONOTONE if method.slopes is None else _GIVEN_SLOPES
@@ -310,7 +310,7 @@ def _describe(interpolator: Interpolator) -> tuple[PlanTraits, Plan]:
         contents = Plan(stages, plan.axes.table(), NO_FLOATS, 0)
     degrees = tuple(method.knots.k for method in methods)
     is_complex = any(method.is_complex for method in methods)
-    return PlanTraits(degrees, tuple(map(_name, methods)), is_complex, axis), contents
+    return PlanTraits(degrees, tuple(map(_how_solved, methods)), is_complex, axis), contents
 
 
 attach(Interpolator, _describe)

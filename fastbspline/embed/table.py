@@ -85,8 +85,7 @@ class TableTraits(Traits):
         if not rank and out is types.none and not values.rank:
             return Form(to_number, (points, nu, Argument(out)))
         if not rank and is_direct:
-            complaint = "out must have the shape of one value."
-            return Form(to_array, (points, nu, Argument(out, arguments.holds_a_value, complaint)))
+            return Form(to_array, (points, nu, arguments.room_for_a_value(out)))
         run = over_arrays(fill, values, rank, None, is_direct)
         return Form(run, (points, nu, Argument(out)), allocates=True)
 
@@ -107,7 +106,7 @@ class TableTraits(Traits):
         return Form(to_arrays, (points, Argument(out, fits, complaint)))
 
     def inverse(self, y: Any, points: Any, axis: Any) -> Form:
-        if reason := why_not_invertible(0, self.values.usual_width == 1):
+        if reason := why_not_invertible(0, self.values.is_real_scalar):
             raise TypingError(reason)
         ndim, (at_point, is_axis) = len(self.orders), _inverse_forms(self.orders)
         y, points = arguments.reals(y, "y"), arguments.points(points, ndim)
@@ -160,7 +159,7 @@ def _value_forms(traits: TableTraits) -> tuple[Any, Any, Any]:
 
     @inlined
     def to_number(spline: Any, point: Any, nu: Any, _out: None) -> Any:
-        return numbers_in(to_array(spline, point, nu, scratch(2, 0.0)), 0, 1, like)[0]
+        return numbers_in(to_array(spline, point, nu, scratch(2, 0.0)), 1, like)[0]
 
     @inlined
     def fill(spline: Any, x: Floats, nu: Any, out: FloatsOut) -> None:
@@ -185,7 +184,7 @@ def _gradient_forms(traits: TableTraits, has_out: bool) -> tuple[Any, Any, Any, 
     @inlined
     def to_numbers(spline: Any, point: Any, _out: None) -> Any:
         value, gradient = to_arrays(spline, point, (scratch(2, 0.0), scratch(2 * ndim, 0.0)))
-        return numbers_in(value, 0, 1, like)[0], numbers_in(gradient, 0, ndim, like)
+        return numbers_in(value, 1, like)[0], numbers_in(gradient, ndim, like)
 
     @inlined
     def fits(spline: Any, out: Any) -> bool:

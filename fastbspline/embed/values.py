@@ -28,6 +28,10 @@ class Values(NamedTuple):
         return types.complex128 if self.is_complex else types.float64
 
     @property
+    def is_real_scalar(self) -> bool:
+        return not (self.rank or self.is_complex)
+
+    @property
     def usual_width(self) -> int:
         """The floats in a value, or -1 where that is not part of the type."""
         return -1 if self.rank else 1 + self.is_complex
@@ -58,7 +62,7 @@ def floats_of(array: Any) -> Any:
 
 def _emit_tuple(code: Emitter) -> Any:
     element = code.context.get_value_type(code.result.dtype)
-    first = code.address(code.integer(1))
+    first = code.address(INT64(0))
     items = code.builder.bitcast(first, element.as_pointer())
     values = [
         code.builder.load(code.builder.gep(items, [INT64(i)])) for i in range(len(code.result))
@@ -67,14 +71,14 @@ def _emit_tuple(code: Emitter) -> Any:
 
 
 @primitive(
-    lambda floats, start, count, like: (
+    lambda floats, count, like: (
         types.UniTuple(like, count.literal_value) if isinstance(count, types.Literal) else None
     ),
     _emit_tuple,
 )
-def numbers_in(floats: Any, start: int, count: int, like: Any) -> Any:
-    """A tuple of `count` real or complex numbers, as `like` is; `count` is a literal."""
-    return tuple(floats[start:].view(type(like))[:count])
+def numbers_in(floats: Any, count: int, like: Any) -> Any:
+    """The first `count` real or complex numbers, as `like` is, in a tuple. `count` is a literal."""
+    return tuple(floats.view(type(like))[:count])
 
 
 def is_contiguous(kind: Any, dtype: Any) -> bool:
