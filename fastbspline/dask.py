@@ -68,7 +68,7 @@ def accumulate(
     shared = delayed(basis, traverse=False)
     parts = [delayed(_of_chunk)(shared, at, nan_policy, rows) for at, rows in enumerate(chunks)]
     while len(parts) > 1:
-        groups = (parts[at : at + _MERGED_AT_ONCE] for at in range(0, len(parts), _MERGED_AT_ONCE))
+        groups = itertools.batched(parts, _MERGED_AT_ONCE, strict=False)
         parts = [delayed(sum)(group) for group in groups]
     total: Accumulator = parts[0].compute()
     return total

@@ -32,14 +32,15 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, O
 
 def _spline_to_arrays(spline: BSpline | NdBSpline) -> Arrays:
     # Not from `c` and `extrapolate`, to which a subclass may give SciPy's form.
-    axes, extra = (
-        ((spline._knots,), {"axis": spline.axis})
-        if isinstance(spline, BSpline)
-        else (spline._knots, {})
-    )
-    options = {"k": [axis.k for axis in axes], "extrapolate": [axis.rule for axis in axes]}
-    fields = {"c": spline._c, **options, **extra, **{f"t_{i}": a.t for i, a in enumerate(axes)}}
-    return {name: np.asarray(value) for name, value in fields.items()}
+    axes = (spline._knots,) if isinstance(spline, BSpline) else spline._knots
+    arrays = {
+        "c": spline._c,
+        "k": np.array([axis.k for axis in axes]),
+        "extrapolate": np.array([axis.rule for axis in axes]),
+    }
+    if isinstance(spline, BSpline):
+        arrays["axis"] = np.array(spline.axis)
+    return arrays | {f"t_{i}": axis.t for i, axis in enumerate(axes)}
 
 
 def _bspline_from_arrays(arrays: Arrays) -> BSpline:

@@ -1,6 +1,7 @@
 """Writes a spline as C source: its tables, and a few calls into the headers of ``csrc``."""
 
 import hashlib
+import itertools
 import os
 import re
 import textwrap
@@ -124,29 +125,35 @@ class _Export:
             self._add_loader()
 
     def _add_line(self, k: int, tables: str) -> None:
-        point = f"fbs_line_point({tables}, {k}, {self.width}, x, {{}}, out, FBS_COUNT, FBS_FUSED)"
-        self._add_point("", (X,), "The spline at x", point.format(0))
-        self._add_point("_derivative", (X, NU), "Its derivative of order nu", point.format("nu"))
-        self._add_many(f"fbs_evaluate({tables}, {self.width}, 0, n, x, out)")
+        width = self.width
+
+        def call(nu: str) -> str:
+            return f"fbs_line_point({tables}, {k}, {width}, x, {nu}, out, FBS_COUNT, FBS_FUSED)"
+
+        self._add_point("", (X,), "The spline at x", call("0"))
+        self._add_point("_derivative", (X, NU), "Its derivative of order nu", call("nu"))
+        self._add_many(f"fbs_evaluate({tables}, {width}, 0, n, x, out)")
 
     def _add_table(self, orders: tuple[int, ...], tables: str) -> None:
         ndim, width, listed = len(orders), self.width, ", ".join(map(str, orders))
         self.definitions.append(
             f"static const fbs_shape fbs_own = {{{ndim}, {width}, {{{listed}}}}};"
         )
-        point = f"fbs_table_point(&fbs_own, {tables}, x, {{}}, FBS_COUNT, FBS_FUSED)"
+
+        def call(x: str = "x", nu: str = "NULL", out: str = "out", gradient: str = "NULL") -> str:
+            given = f"{x}, {nu}, {out}, {gradient}, {int(gradient != 'NULL')}"
+            return f"fbs_table_point(&fbs_own, {tables}, {given}, FBS_COUNT, FBS_FUSED)"
+
         purpose = f"The spline at the {ndim} coordinates x"
-        self._add_point("", (POINTS,), purpose, point.format("NULL, out, NULL, 0"))
+        self._add_point("", (POINTS,), purpose, call())
         purpose = "Its mixed derivative, with one order an axis in nu"
-        self._add_point("_derivative", (POINTS, ORDERS), purpose, point.format("nu, out, NULL, 0"))
+        self._add_point("_derivative", (POINTS, ORDERS), purpose, call(nu="nu"))
         purpose = f"The value, and the slope of output i along an axis at [axis * {width} + i]."
         function = Function(f"{self.name}_gradient", "void", (POINTS, VALUE, GRADIENT), purpose)
         missing = f"fbs_fill_with_nan(value, {width}), fbs_fill_with_nan(gradient, {ndim * width})"
-        self._add_tuned(
-            function, self._if_loaded(point.format("NULL, value, gradient, 1"), missing)
-        )
-        call = point.replace(" x,", f" x + {ndim} * p,").format(f"NULL, out + {width} * p, NULL, 0")
-        self._add_many(f"for (size_t p = 0; p < n; p++) {call}")
+        self._add_tuned(function, self._if_loaded(call(out="value", gradient="gradient"), missing))
+        at_p = call(x=f"x + {ndim} * p", out=f"out + {width} * p")
+        self._add_many(f"for (size_t p = 0; p < n; p++) {at_p}")
 
     def _add_point(
         self, suffix: str, parameters: tuple[interface.Parameter, ...], purpose: str, call: str
@@ -196,7 +203,7 @@ class _Export:
         tables = "static const double *FBS_TABLES;"
         if not self.from_file:
             words = [f"{word:#x}" for word in self.words.tolist()]
-            rows = ",\n".join(", ".join(words[i : i + 5]) for i in range(0, len(words), 5))
+            rows = ",\n".join(map(", ".join, itertools.batched(words, 5, strict=False)))
             tables = (
                 "/* Bit patterns, since they are exact, and some hold pairs of integers. */\n"
                 f"static const union {{ uint64_t bits[{len(words)}]; double floats[{len(words)}]; "
