@@ -87,8 +87,8 @@ class Calculus:
         """The integral from a to b, under the extrapolation rule.
 
         The limits broadcast, may be in either order and may be infinite. The result is shaped as
-        by evaluation. A short interval keeps its relative accuracy. Arrays of limits take
-        O(log n) each, after one pass over the pieces.
+        by evaluation. A short interval keeps its relative accuracy, unless a periodic spline
+        has to wrap it. Arrays of limits take O(log n) each, after one pass over the pieces.
 
         Examples
         --------
@@ -251,9 +251,7 @@ def _knots_within(knots: Knots, x: ArrayLike) -> Floats:
     if knots.rule == "periodic":
         wrap_points(knots.lo, knots.hi, new, new)
     if (at := first_outside(new, knots.lo, knots.hi, False)) >= 0:
-        raise ValueError(
-            f"a new knot must lie in the domain [{knots.lo}, {knots.hi}], but x holds {new[at]}."
-        )
+        raise refinement.misplaced_knot(knots, new[at])
     new.sort()
     return new
 
