@@ -23,6 +23,7 @@ from fastbspline.kernels.search import wrap
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 _LANES = 8
+_EPS = float(np.finfo(float).eps)
 
 
 @kernel
@@ -102,6 +103,18 @@ def _ascending(a: float, b: float) -> tuple[float, float, float]:
 
 
 @inlined
+def _stretched(
+    start: float, stop: float, length: float, lo: float, hi: float
+) -> tuple[float, float, float]:
+    """Wrapped limits, and the count that restores the `length` that wrapping rounded."""
+    if start >= stop:
+        grain = _EPS * max(abs(lo), abs(hi))
+        stop = min(start + grain, hi)
+        start = max(stop - grain, lo)
+    return start, stop, length / (stop - start)
+
+
+@inlined
 def period_part(
     periodic: bool, part: int, a: float, b: float, lo: float, hi: float
 ) -> tuple[float, float, float]:
@@ -114,6 +127,13 @@ def period_part(
         return a, b, 1.0
     start, stop = wrap(a, lo, hi), wrap(b, lo, hi)
     turns = np.rint((b - stop) / (hi - lo)) - np.rint((a - start) / (hi - lo))
+    if turns == 0 and part == 0:
+        return _stretched(start, stop, b - a, lo, hi)
+    if turns == 1 and part < 2:
+        seam = hi if a == start else max(b - (stop - lo), a)
+        if part == 0:
+            return _stretched(start, hi, seam - a, lo, hi)
+        return _stretched(lo, stop, b - seam, lo, hi)
     if part == 0:
         return start, hi if turns > 0 else stop, 1.0
     return (lo, stop, min(turns, 1.0)) if part == 1 else (lo, hi, max(turns - 1, 0.0))

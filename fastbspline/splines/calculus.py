@@ -87,8 +87,8 @@ class Calculus:
         """The integral from a to b, under the extrapolation rule.
 
         The limits broadcast, may be in either order and may be infinite. The result is shaped as
-        by evaluation. A short interval keeps its relative accuracy, unless a periodic spline
-        has to wrap it. Arrays of limits take O(log n) each, after one pass over the pieces.
+        by evaluation. A short interval keeps its relative accuracy. Arrays of limits take
+        O(log n) each, after one pass over the pieces.
 
         Examples
         --------

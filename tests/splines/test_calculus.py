@@ -130,6 +130,17 @@ def test_short_intervals_and_small_tails_keep_their_digits():
     assert decay.integrate(a, b) == pytest.approx((b - a) * np.exp(-x[1000]), rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize(("lo", "hi"), [(0, 1), (-1, 0), (0.1, 0.7), (1, 7.3)])
+def test_short_periodic_intervals_keep_their_digits(lo, hi):
+    steps = fb.BSpline([lo, (lo + hi) / 2, hi], [2, 5], 0, "periodic")
+    for x in (lo, hi, lo - 0.3 * (hi - lo), lo + 100.7 * (hi - lo)):
+        for width in (max(abs(np.spacing(x)), 1e-20), 1e-12):
+            a, b = x - width, x + width
+            expected = 5 * (x - a) + (2 if x in (lo, hi) else 5) * (b - x)
+            got = [steps.integrate(a, b), -steps.integrate([b], a)[0]]
+            assert got == pytest.approx([expected] * 2, rel=1e-14, abs=0)
+
+
 @pytest.mark.parametrize("spacing", ["random", "repeated"])
 def test_one_integral_over_any_number_of_pieces(spacing, rng):
     s = random_spline(rng, 3, spacing=spacing, pieces=30)
