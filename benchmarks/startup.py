@@ -12,6 +12,7 @@ FIRST_VALUE = "import {0}; {0}.BSpline([0, 0, 0, 0, 1, 1, 1, 1], [1, 2, 4, 3], 3
 SETUP = """
 import time, numba, numpy as np, fastbspline as fb
 x = np.linspace(0, 1, 300); y = np.sin(9 * x) + 0.1 * np.cos(700 * x); X = np.c_[x, y]
+many = lambda n: np.outer(x, np.ones(n))
 basis = lambda: fb.BSplineBasis.uniform(-2, 2, 12)
 line = lambda k=3: fb.BSpline(np.arange(-12.0, 13), y[: 24 - k], k)
 table = lambda n, k=3: fb.NdBSpline([np.arange(-k, k + 2.0)] * n, np.ones((k + 1,) * n), k)
@@ -22,9 +23,10 @@ FEATURES = {
     "design matrix": "basis().design_matrix(x)",
     "interpolate": "fb.interpolate(x, y)(x)",
     "interpolate, periodic quintic": "fb.interpolate(x, np.cos(2 * np.pi * x), 5, bc='periodic')",
-    "interpolate a 3-D grid": "fb.interpolate_grid([x[:5]] * 3, np.ones((5, 5, 5)))(x[:3])",
+    "interpolate a 3-D grid": "fb.interpolate_grid([x[:5]] * 3, np.ones((5, 5, 5)))(many(3))",
     "gradient, 4-D quintic": "table(4, 5).value_and_gradient(x[:4])",
-    "evaluate, 8-D": "table(8)(x[:8])",
+    "evaluate, 8-D": "table(8)(many(8))",
+    "one point, 8-D": "table(8)(x[:8])",
     "calculus": "s = line(); (s * s).integrate(0, 1)",
     "roots": "line().roots()",
     "inverse": "line().inverse(y)",

@@ -1,5 +1,6 @@
 """Sums of functions of single columns."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from fastbspline.bases.additive_gram import Factor, gram_of_factors
 from fastbspline.bases.base import Basis, as_integers
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
-from fastbspline.splines.axes import as_orders
+from fastbspline.splines.axes import FEW_TO_BOUND, as_orders, bounding_box
 
 Column = int | tuple[int, ...]
 
@@ -144,6 +145,10 @@ class AdditiveBasis(Basis):
         return points
 
     def _refuse_undefined(self, x: Floats) -> None:
+        if len(x) > FEW_TO_BOUND:
+            # Only a failure needs the points themselves, to name the one at fault.
+            with contextlib.suppress(ValueError):
+                return self._refuse_undefined(bounding_box(x))
         for term, basis in enumerate(self._bases):
             try:
                 basis._refuse_undefined(self._input(term, x))

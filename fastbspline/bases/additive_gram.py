@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, breaks_of
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.bases.orthonormal import breaks_of
 from fastbspline.bases.tensor import TensorBasis
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.quadrature import adapt

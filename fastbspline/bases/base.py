@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fastbspline.plotting import draw_functions
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, require_finite
+from fastbspline.splines.knots import Knots
 
 
 class Basis(ABC):
@@ -67,5 +68,15 @@ def as_integers(values: Any, name: str) -> list[int]:
     if values is None:
         return [0]
     values = values.tolist() if isinstance(values, np.ndarray) else values
-    several = isinstance(values, list | tuple | range)
+    several = isinstance(values, (list, tuple, range))
     return [as_integer(value, name) for value in (values if several else [values])]
+
+
+def breaks_of(f: Any) -> list[Floats]:
+    """For each axis, the places where a basis or function is known not to be smooth."""
+    if hasattr(f, "_breaks"):
+        return list(f._breaks())
+    if isinstance(f, Basis):
+        f = f.function(np.zeros(f.size))
+    knots = getattr(f, "_knots", ())
+    return [axis.t for axis in ([knots] if isinstance(knots, Knots) else knots)]

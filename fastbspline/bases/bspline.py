@@ -233,9 +233,9 @@ class BSplineBasis(LocalBasis):
         x = as_numbers(x, "x", copy=True)
         return as_vector(x[:, 0] if x.shape[1:] == (1,) else x, "x")
 
-    def _refuse_undefined(self, x: Floats, name: str = "x") -> None:
+    def _refuse_undefined(self, x: Floats) -> None:
         if self._knots.rule in ("raise", "nan"):
-            self._knots.refuse_outside(x, name)
+            self._knots.refuse_outside(x)
 
     @property
     def _sums_to_one(self) -> bool:

@@ -14,9 +14,9 @@ from fastbspline.kernels.dense import centre
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, flat, freeze, require_finite
-from fastbspline.splines.axes import as_orders
+from fastbspline.splines.axes import as_box, as_domain, as_orders
 from fastbspline.splines.output import new_result
-from fastbspline.splines.quadrature import adapt, as_box, as_domain
+from fastbspline.splines.quadrature import adapt
 
 #: The order of the derivative along each axis.
 Orders = tuple[int, ...]

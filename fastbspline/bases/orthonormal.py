@@ -1,14 +1,11 @@
 """The bases that `orthonormalize` returns."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, breaks_of
 from fastbspline.bases.dense import DenseBasis, Orders, centred, owned
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.knots import Knots
 
 
 class TransformedBasis(DenseBasis):
@@ -88,13 +85,3 @@ class RecurrenceBasis(DenseBasis):
             following[1:] += scale * orders[1:] * current[:-1]
             previous, current = current, following / self._b[n + 1]
             out[n + 1] = current[-1]
-
-
-def breaks_of(f: Any) -> list[Floats]:
-    """For each axis, the places where a basis or function is known not to be smooth."""
-    if hasattr(f, "_breaks"):
-        return list(f._breaks())
-    if isinstance(f, Basis):
-        f = f.function(np.zeros(f.size))
-    knots = getattr(f, "_knots", ())
-    return [axis.t for axis in ([knots] if isinstance(knots, Knots) else knots)]

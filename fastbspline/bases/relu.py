@@ -5,9 +5,8 @@ from numpy.typing import ArrayLike
 
 from fastbspline.bases.features import ReLUBasis
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+from fastbspline.splines.arrays import Numbers, as_numbers, require_finite, require_moderate
 from fastbspline.splines.bspline import BSpline
-from fastbspline.splines.refinement import require_moderate
 
 # A piece is cut where its far end is this many times as far out as its near one.
 _LONGEST_REACH = 64.0

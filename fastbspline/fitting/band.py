@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import LocalBasis
+from fastbspline.fitting.parts import part_count, run_parts
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.triangle import (
     EPS,
@@ -21,11 +22,8 @@ from fastbspline.fitting.triangle import (
 from fastbspline.kernels.least_squares import finish_targets, gatherer, merge_sums, merge_triangles
 from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
-from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import flat
 
-# Rows are summed in parts that do not depend on the number of threads, so neither does the result.
-_MOST_PARTS, _FEWEST_ROWS_A_PART = 8, 2**15
 _MOST_UNROLLED_COLUMNS = 8
 _MOST_SHARED_ENTRIES = 512
 
@@ -115,26 +113,21 @@ class BandedProblem:
         """The cells of each part of the rows, their sums, and an empty band and z to merge into."""
         (count, m), reach, size = self._layout.columns.shape, self._layout.reach, self._basis.size
         n, width, levels = len(self._x), self._levels.shape[1], self._levels.ravel()
-        parts = n // max(_FEWEST_ROWS_A_PART, count * m * m)
-        parts = 1 if parts < 2 else min(1 << (parts.bit_length() - 1), _MOST_PARTS)
-        length = count * m * (m + width)
+        parts, length = part_count(n, count * m * m), count * m * (m + width)
         require_memory(parts * length + 3 * size * (reach + width), "this fit", "Use fewer knots.")
         # Threads that added into neighbouring sums would share a cache line.
         cells, sums = np.zeros(parts * length), np.zeros((parts, 2 * width + 16))
         gather = gatherer(m if m <= _MOST_UNROLLED_COLUMNS else -1, orthogonal, width == 1)
         find, y, weights = self._basis._cell_finder(self._x), self._y, self._weights
 
-        def gather_parts(start: int, stop: int) -> None:
-            for part in range(start, stop):
-                own = cells[part * length : (part + 1) * length], sums[part, : 2 * width]
-                for at, found, values in find(n * part // parts, n * (part + 1) // parts):
-                    targets = y[at.start * width : at.stop * width]
-                    unchecked(gather)(m, found, values, weights[at], targets, levels, *own)
+        def gather_part(part: int, start: int, stop: int) -> None:
+            own = cells[part * length : (part + 1) * length], sums[part, : 2 * width]
+            for at, found, values in find(start, stop):
+                targets = y[at.start * width : at.stop * width]
+                unchecked(gather)(m, found, values, weights[at], targets, levels, *own)
 
-        if parts == 1:
-            gather_parts(0, 1)
-        else:
-            run_sliced(gather_parts, parts, n / parts * 0.4 * m * (m + width))
+        run_parts(gather_part, parts, n, 0.4 * m * (m + width))
+        if parts > 1:
             sums[0] = sums.sum(axis=0)
         z = np.zeros((size + 1, self._units.levels.shape[1] + 1))
         return cells, sums[0, : 2 * width], np.zeros((size, reach)), z

@@ -178,7 +178,7 @@ class Collocation:
         """Fill c from y, both with `width` floats at each site. False if c is unusable."""
         k, closure = self.knots.k, self.closure
         spare = empty(k * width) if len(closure) else closure
-        solve = _compiled_solver(self.constants, width == 1)
+        solve = _compiled_solver(self.constants, len(c) == self.knots.size)
         return solve(self.factors, k, self.lead, width, self.sources, ends, closure, spare, y, c)
 
     def coefficients(self, y: Numbers) -> Numbers | None:

@@ -10,8 +10,10 @@ lazy from scipy.linalg import lapack
 from fastbspline.bases.additive import AdditiveBasis
 from fastbspline.bases.base import Basis
 from fastbspline.bases.local import LocalBasis
+from fastbspline.fitting.parts import part_count, run_parts
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.triangle import (
+    NOTHING,
     Solver,
     Triangle,
     Units,
@@ -30,7 +32,7 @@ from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import flat
 
 _FLOATS_A_BLOCK = 2**17
-_ROWS_A_SPARSE_BLOCK = 4096
+_ROWS_A_SPARSE_BLOCK = 8192
 # Reflections smear the rounding of a heavy row over the light ones. Rotations do not.
 _WIDEST_WEIGHT_RATIO = 1e8
 # On a unit diagonal, what rounding leaves of a pivot that is zero.
@@ -124,13 +126,18 @@ class DenseProblem:
         assert isinstance(basis, AdditiveBasis)
         terms = zip(basis.bases, basis._slices, strict=True)
         columns = [_cell_columns(term) + own.start for term, own in terms]
-        products = _PairProducts([basis.size + np.arange(width)[None], *columns])
-        for start in range(0, len(self._rows.x), _ROWS_A_SPARSE_BLOCK):
-            part = slice(start, start + _ROWS_A_SPARSE_BLOCK)
-            points, targets = self._rows.x[part], self._targets(part)
-            cells = [_cells(term, basis._input(i, points)) for i, term in enumerate(basis.bases)]
-            weights = np.empty(0) if self._weights is None else self._weights[part]
-            products.add([(np.zeros(len(points), np.int32), flat(targets)), *cells], weights)
+        n = len(self._rows.x)
+        products = _PairProducts([basis.size + np.arange(width)[None], *columns], n)
+
+        def add_part(part: int, start: int, stop: int) -> None:
+            for at in range(start, stop, _ROWS_A_SPARSE_BLOCK):
+                block = slice(at, min(at + _ROWS_A_SPARSE_BLOCK, stop))
+                x, targets = self._rows.x[block], self._targets(block)
+                cells = [_cells(term, basis._input(i, x)) for i, term in enumerate(basis.bases)]
+                weights = NOTHING if self._weights is None else self._weights[block]
+                products.add(part, [(np.zeros(len(x), np.int32), flat(targets)), *cells], weights)
+
+        run_parts(add_part, products.parts, n, 4 * len(columns) ** 2)
         total, size = products.total(basis.size + width), basis.size
         total[0], total[:, 0] = total[-1], total[:, -1]
         total[0, 0] = total[-1, -1]
@@ -146,23 +153,24 @@ class DenseProblem:
 class _PairProducts:
     """The weighted products of several sets of columns, summed for each pair of cells."""
 
-    def __init__(self, columns: list[NDArray[np.intp]]) -> None:
+    def __init__(self, columns: list[NDArray[np.intp]], rows: int) -> None:
         self._columns = columns
         self._pairs = list(itertools.combinations_with_replacement(range(len(columns)), 2))
         sizes = [columns[i].size * columns[j].size for i, j in self._pairs]
-        require_memory(3 * sum(sizes), "this fit", "Use fewer basis functions.")
-        self._blocks = [np.zeros(size) for size in sizes]
+        self.parts = part_count(rows, sum(sizes))
+        require_memory((self.parts + 2) * sum(sizes), "this fit", "Use fewer basis functions.")
+        self._blocks = [np.zeros((self.parts, size)) for size in sizes]
 
-    def add(self, cells: list[tuple[Indices, Floats]], weights: Floats) -> None:
+    def add(self, part: int, cells: list[tuple[Indices, Floats]], weights: Floats) -> None:
         for (i, j), blocks in zip(self._pairs, self._blocks, strict=True):
             count, m = self._columns[j].shape
-            cross_gatherer(m == 4)(*cells[i], *cells[j], weights, count, blocks)
+            cross_gatherer(m == 4)(*cells[i], *cells[j], weights, count, blocks[part])
 
     def total(self, size: int) -> Floats:
         half = np.zeros(size * size)
         for (i, j), blocks in zip(self._pairs, self._blocks, strict=True):
             places = self._columns[i][:, None, :, None] * size + self._columns[j][:, None]
-            np.add.at(half, places.ravel(), blocks / 2 if i == j else blocks)
+            np.add.at(half, places.ravel(), blocks.sum(axis=0) / (2 if i == j else 1))
         return half.reshape(size, size) + half.reshape(size, size).T
 
 

@@ -9,16 +9,20 @@ from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.system import rank_tolerance
 from fastbspline.fitting.triangle import inverse_norm
 from fastbspline.kernels.dense import norm_columns
-from fastbspline.runtime.compile import Floats
+from fastbspline.kernels.scan import largest_size
+from fastbspline.runtime.compile import Floats, unchecked
 
 _SVD = 'solver="svd" for the minimum-norm fit.'
 _MOST_GROWTH = 1e12
 
 
-def column_norms(r: Floats) -> Floats:
-    """The length of each column of a band."""
+def column_norms(r: Floats, shared: bool = False) -> Floats:
+    """The length of each column of a band or, if `shared`, its largest entry for them all."""
     norms = np.empty(len(r))
-    norm_columns(r.ravel(), norms)
+    if shared:
+        norms.fill(unchecked(largest_size)(r.ravel()))
+    else:
+        unchecked(norm_columns)(r.ravel(), norms)
     return norms
 
 
@@ -26,7 +30,7 @@ def open_direction(r: Floats, count: int, scale_columns: bool) -> Floats | None:
     """The sizes of the entries of a direction that R leaves undetermined, if there is one."""
     if np.count_nonzero(r[:, 0]) < len(r):
         return np.eye(1, len(r), int(np.abs(r[:, 0]).argmin())).ravel()
-    norms = column_norms(r) if scale_columns else np.full(len(r), np.abs(r).max())
+    norms = column_norms(r, shared=not scale_columns)
     growth, direction = inverse_norm(r, norms)
     return None if growth < rank_tolerance(count) ** -2 else np.abs(direction)
 

@@ -23,7 +23,7 @@ def fixed_derivatives(bc: Any, k: int) -> tuple[list[Derivative], list[Derivativ
     """The conditions at the left and at the right end, each by ascending order."""
     if isinstance(bc, str) and bc in ("natural", "clamped"):
         bc = (bc, bc)
-    if not isinstance(bc, tuple | list) or len(bc) != 2:
+    if not isinstance(bc, (tuple, list)) or len(bc) != 2:
         raise ValueError(
             'bc must be "not-a-knot", "periodic", "natural", "clamped" or a pair of lists of '
             f"(order, value), one for each end, but is {bc!r}."

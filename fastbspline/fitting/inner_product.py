@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, breaks_of
 from fastbspline.bases.dense import DenseBasis
-from fastbspline.bases.orthonormal import breaks_of
 from fastbspline.fitting.rows import checked_rows, require_basis
 from fastbspline.fitting.sampling import Function, rounding_share, undefined_rows, values_at
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
-from fastbspline.splines.quadrature import adapt, as_box, as_domain
+from fastbspline.splines.axes import as_box, as_domain
+from fastbspline.splines.quadrature import adapt
 
 
 class Nodes(NamedTuple):

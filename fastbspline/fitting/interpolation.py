@@ -110,7 +110,7 @@ class Interpolator:
         axis: int = 0,
     ) -> None:
         self._plan: LinePlan | GridPlan
-        if not (isinstance(x, tuple | list) and len(x) > 0 and np.ndim(x[0]) > 0):
+        if not (isinstance(x, (tuple, list)) and len(x) > 0 and np.ndim(x[0]) > 0):
             self._plan = LinePlan(x, k, bc, slopes, extrapolate, axis)
         elif slopes is None and axis == 0:
             self._plan = GridPlan(x, k, bc, extrapolate)

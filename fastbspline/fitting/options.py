@@ -1,6 +1,6 @@
 """The options of a fit, checked."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from fastbspline.fitting.penalties import Kind, Order
 from fastbspline.fitting.selection import Method
 from fastbspline.fitting.triangle import Solver
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_numbers
+from fastbspline.splines.arrays import as_choice, as_flag, as_numbers
 
 Constraint = Literal["increasing", "decreasing", "convex", "concave", "nonnegative"]
 Lam = ArrayLike | Method | None
@@ -53,12 +53,12 @@ def checked_options(
     constraint: Constraint | None,
     solver: Solver,
 ) -> Options:
-    _require_one_of(solver, "solver", _SOLVERS)
+    as_choice(solver, "solver", _SOLVERS)
     if constraint is not None:
-        _require_one_of(constraint, "constraint", _CONSTRAINTS)
-    require_flag(intercept, "intercept")
+        as_choice(constraint, "constraint", _CONSTRAINTS)
+    as_flag(intercept, "intercept")
     if penalty is not None:
-        _require_one_of(penalty, "penalty", _KINDS)
+        as_choice(penalty, "penalty", _KINDS)
         return Options(intercept, penalty, order, checked_smoothness(lam, df), constraint, solver)
     if lam is not None or df is not None:
         raise ValueError(
@@ -84,14 +84,3 @@ def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
     if values.ndim > 1 or not ((values >= 0) & (values < np.inf)).all():
         raise ValueError(f"lam must be finite and not negative, in one dimension, but is {lam!r}.")
     return Smoothness(values.ravel())
-
-
-def require_flag(value: object, name: str) -> None:
-    if not isinstance(value, (bool, np.bool_)):
-        raise TypeError(f"{name} must be True or False, but is {value!r}.")
-
-
-def _require_one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        listed = ", ".join(f'"{choice}"' for choice in choices[:-1])
-        raise ValueError(f'{name} must be {listed} or "{choices[-1]}", but is {value!r}.')

@@ -9,16 +9,15 @@ from numpy.typing import ArrayLike
 from fastbspline.fitting.collocation import Collocation
 from fastbspline.fitting.end_conditions import EndConditions
 from fastbspline.fitting.hermite import Hermite
+from fastbspline.fitting.panels import solve_along
 from fastbspline.fitting.sites import require_closed, sorted_sites
 from fastbspline.runtime.memory import require_memory
-from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import (
     COMPLEX,
     Numbers,
     as_axis,
     as_integer,
     as_numbers,
-    flat,
     require_finite,
 )
 from fastbspline.splines.axes import Axes, as_axis_degree, axis_list, naming_axis, per_axis
@@ -82,12 +81,17 @@ class GridPlan:
         self.axes = Axes(tuple(method.knots for method in self.methods))
 
     def refit(self, values: ArrayLike) -> NdBSpline:
-        c = self._checked(values)
+        c = given = self._checked(values)
         if any(method.is_complex for method in self.methods):
             c = c.astype(COMPLEX)
         for axis, method in enumerate(self.methods):
             with naming_axis(axis):
-                c = self._solve_along(axis, method, c)
+                solved = self._solve_along(axis, method, c)
+            if solved is None:
+                require_finite(given, "values")
+                with naming_axis(axis):
+                    raise _overflow("values")
+            c = solved
         return NdBSpline._from_parts(self.axes, c)
 
     def _checked(self, values: ArrayLike) -> Numbers:
@@ -98,30 +102,18 @@ class GridPlan:
                     f"axes[{axis}] has {count} nodes, so values needs as many along axis {axis}, "
                     f"but has shape {y.shape}."
                 )
-        require_finite(y, "values")
         for axis, order in enumerate(self.orders):
             if self.periodic[axis]:
+                require_finite(y, "values")
                 require_closed(y, axis, order, math.prod(y.shape[len(self.shape) :]), "values")
         return y
 
-    def _solve_along(self, axis: int, method: Collocation, y: Numbers) -> Numbers:
+    def _solve_along(self, axis: int, method: Collocation, y: Numbers) -> Numbers | None:
         """After the first axis y is ours, and is overwritten if its rows stay where they are."""
         shape = (*y.shape[:axis], method.knots.size, *y.shape[axis + 1 :])
         require_memory(2 * math.prod(shape), "this table", "Use fewer nodes.")
         c = y if axis > 0 and len(method.sources) == 0 else np.empty(shape, y.dtype)
-        if c.size == 0:
-            return c
-        ndim, lines = len(self.shape), math.prod(shape[:axis])
-        ends = method.end_values(shape[ndim:], y.dtype, math.prod(shape[axis + 1 : ndim]))
-        given, found = flat(y).reshape(lines, -1), flat(c).reshape(lines, -1)
-        width = found.shape[1] // shape[axis]
-
-        def solve(start: int, stop: int) -> None:
-            if not method.solve(flat(given[start:stop]), ends, width, flat(found[start:stop])):
-                raise _overflow("values")
-
-        run_sliced(solve, lines, found.shape[1])
-        return c
+        return c if c.size == 0 or solve_along(method, y, c, axis, len(self.shape)) else None
 
     def __str__(self) -> str:
         return f"k={tuple(knots.k for knots in self.axes.knots)}, grid {self.shape}"
@@ -140,7 +132,7 @@ def _rule_for(bc: EndConditions, extrapolate: Extrapolate | None) -> Rule:
         raise TypeError(f"bc must be a name, or a list of (order, value) for each end, not {bc!r}.")
     if extrapolate is not None:
         return as_rule(extrapolate)
-    ends = bc if isinstance(bc, tuple | list) else [bc]
-    if all(isinstance(end, str) and end == "natural" for end in ends):
-        return "linear"
-    return "periodic" if bc == "periodic" else "polynomial"
+    if not isinstance(bc, (tuple, list)):
+        return "linear" if bc == "natural" else "periodic" if bc == "periodic" else "polynomial"
+    is_natural = all(isinstance(end, str) and end == "natural" for end in bc)
+    return "linear" if is_natural else "polynomial"

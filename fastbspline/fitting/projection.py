@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy.linalg import qr, solve_triangular
 
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, breaks_of
 from fastbspline.bases.dense import DenseBasis, centred, interval_round
-from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis, breaks_of
+from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis
 from fastbspline.bases.polynomial import LegendreBasis, MonomialBasis
 from fastbspline.fitting.inner_product import (
     InnerProduct,

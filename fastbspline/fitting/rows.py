@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 from fastbspline.bases.base import Basis
 from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.runtime.compile import Floats, unchecked
-from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, require_finite
+from fastbspline.splines.arrays import (
+    Numbers,
+    as_choice,
+    as_numbers,
+    as_vector,
+    flat,
+    require_finite,
+)
 
 NanPolicy = Literal["raise", "omit"]
 
@@ -32,7 +39,7 @@ class Rows(NamedTuple):
 
     def counted(self) -> Rows:
         """The rows of positive weight."""
-        if self.weights is None or self.weights.all():
+        if self.weights is None or np.count_nonzero(self.weights) == len(self.weights):
             return self
         positive = self.weights > 0
         return Rows(self.x[positive], self.y[positive], self.weights[positive])
@@ -69,8 +76,7 @@ def require_some(rows: Rows) -> Rows:
 
 def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy: NanPolicy) -> Rows:
     """Take over the points x, and copy the rest."""
-    if not isinstance(nan_policy, str) or nan_policy not in ("raise", "omit"):
-        raise ValueError(f'nan_policy must be "raise" or "omit", but is {nan_policy!r}.')
+    as_choice(nan_policy, "nan_policy", ("raise", "omit"))
     columns = {"x": x, "y": as_numbers(y, "y", allow_complex=True, copy=True)}
     if weights is not None:
         columns["weights"] = as_vector(weights, "weights", copy=True)

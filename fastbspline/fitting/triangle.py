@@ -14,6 +14,7 @@ from fastbspline.fitting.rows import Rows
 from fastbspline.kernels import triangles
 from fastbspline.kernels.dense import apply_units, remove_last_column, unpack_rows
 from fastbspline.kernels.least_squares import choose_units, restore_units
+from fastbspline.kernels.scan import largest_size
 from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.splines.arrays import COMPLEX, Numbers, flat
 
@@ -46,7 +47,8 @@ class Units(NamedTuple):
         y, parts = rows.y, rows.y.itemsize // 8
         levels = np.empty((2, y.size // len(y) * parts))
         unchecked(choose_units)(flat(y), parts, levels.ravel())
-        power = 0 if rows.weights is None else math.frexp(rows.weights.max())[1] - 1
+        heaviest = 1.0 if rows.weights is None else unchecked(largest_size)(rows.weights)
+        power = math.frexp(heaviest)[1] - 1
         return cls(levels, 4.0 ** (power // 2), y.shape[1:], parts)
 
     def columns(self, y: Numbers, ones: int = 0) -> Floats:

@@ -23,19 +23,10 @@ from typing import Any
 import numpy as np
 
 from fastbspline.kernels.cox_de_boor import weights_under_rule
+from fastbspline.kernels.hints import one_less, rarely
 from fastbspline.kernels.horner import far_values, horner, locate
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE, SPANS
-from fastbspline.kernels.primitives import (
-    Lanes,
-    load,
-    one_less,
-    rarely,
-    read,
-    read_word,
-    scratch,
-    to_bits,
-    write,
-)
+from fastbspline.kernels.primitives import Lanes, load, read, read_word, scratch, to_bits, write
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastbspline.kernels.hints import constant_or
 from fastbspline.kernels.primitives import (
     At,
     Lanes,
-    constant_or,
     if_less,
     load,
     read,

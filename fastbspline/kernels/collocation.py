@@ -17,7 +17,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbspline.kernels.cox_de_boor import cox_de_boor
-from fastbspline.kernels.primitives import constant_or, multiply_add, read, scratch, spread, write
+from fastbspline.kernels.hints import constant_or
+from fastbspline.kernels.primitives import multiply_add, read, scratch, spread, write
 from fastbspline.kernels.quads import clipped, four_from, times
 from fastbspline.kernels.scan import LARGEST, largest_size
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
@@ -25,7 +26,7 @@ from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, ker
 # Rounding, as it leaves sin(x) at the end of a period some thousands from the origin.
 _ROUNDING = 2.0**-40
 # Coefficients this many times the data leave the spline four digits at its sites.
-_MOST_SWING = 1e12
+MOST_SWING = 1e12
 
 
 @kernel
@@ -222,7 +223,7 @@ def solver(constants: tuple[int, int], scalar: bool) -> Solver:
                     _substitute(a, k, lead, size, found, width)
             for i in range(k * width if len(closure) else 0):
                 write(found, (size - k) * width, i, read(found, i, 0))
-            usable &= largest_size(found) <= min(_MOST_SWING * data_size, LARGEST)
+            usable &= largest_size(found) <= min(MOST_SWING * data_size, LARGEST)
         return usable
 
     return solve

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbspline.kernels.hints import constant_or
 from fastbspline.kernels.layout import (
     BLOCK,
     DEGREE,
@@ -23,7 +24,6 @@ from fastbspline.kernels.layout import (
 from fastbspline.kernels.primitives import (
     At,
     Lanes,
-    constant_or,
     if_less,
     load,
     multiply_add,

@@ -12,7 +12,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbspline.kernels.primitives import constant_or, read, write
+from fastbspline.kernels.hints import constant_or
+from fastbspline.kernels.primitives import read, write
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
 

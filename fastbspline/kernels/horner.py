@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastbspline.kernels.hints import rarely
 from fastbspline.kernels.layout import (
     BLOCK,
     BREAKS,
@@ -24,7 +25,6 @@ from fastbspline.kernels.primitives import (
     if_less,
     load,
     multiply_add,
-    rarely,
     read,
     read_pairs,
     read_word,

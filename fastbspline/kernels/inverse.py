@@ -14,17 +14,9 @@ from typing import Any
 import numpy as np
 
 from fastbspline.kernels.axis_table import Orders, place_point, places_of, weigh
+from fastbspline.kernels.hints import constant_or, never_inline
 from fastbspline.kernels.layout import DEGREE, HI, LO, PIECES, SPANS, constant_degree
-from fastbspline.kernels.primitives import (
-    constant_or,
-    if_less,
-    multiply_add,
-    never_inline,
-    read,
-    read_word,
-    scratch,
-    write,
-)
+from fastbspline.kernels.primitives import if_less, multiply_add, read, read_word, scratch, write
 from fastbspline.kernels.roots import root_finder
 from fastbspline.kernels.scan import LARGEST
 from fastbspline.kernels.search import find_row

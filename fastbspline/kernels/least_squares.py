@@ -16,8 +16,8 @@ import functools
 import math
 from collections.abc import Callable
 
+from fastbspline.kernels.hints import constant_or
 from fastbspline.kernels.primitives import (
-    constant_or,
     from_bits,
     if_less,
     load,

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbspline.kernels.calculus import end_spans, period_part
+from fastbspline.kernels.hints import never_inline
 from fastbspline.kernels.layout import LINEAR, PERIODIC, POLYNOMIAL
 from fastbspline.kernels.primitives import (
     Lanes,
     if_less,
     load,
     multiply_add,
-    never_inline,
     read,
     scratch,
     spread,

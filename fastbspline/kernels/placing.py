@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbspline.kernels.axis_table import compiled_weight_row_length, place_of, placed
+from fastbspline.kernels.hints import never_inline
 from fastbspline.kernels.layout import (
     BLOCK,
     DEGREE,
@@ -24,11 +25,11 @@ from fastbspline.kernels.layout import (
 )
 from fastbspline.kernels.primitives import (
     Lanes,
+    call_c,
     four_totals,
     if_less,
     load,
     multiply_add,
-    never_inline,
     read,
     read_pairs,
     read_word,
@@ -40,8 +41,16 @@ from fastbspline.kernels.primitives import (
     total,
 )
 from fastbspline.kernels.quads import four_at
-from fastbspline.kernels.search import locate_column
-from fastbspline.runtime.compile import Floats, FloatsOut, Offsets, inlined, kernel
+from fastbspline.kernels.search import locate_block
+from fastbspline.runtime.compile import (
+    Floats,
+    FloatsOut,
+    IndicesOut,
+    Offsets,
+    by_constants,
+    inlined,
+    kernel,
+)
 
 #: Entries of `firsts` past the last point, for loops that look ahead. The others have one point's.
 SPARE = 8
@@ -104,9 +113,34 @@ def _pieces_by_arithmetic(
     return outside + if_less(worst, margin * margin, 0.0 * sums, 1.0)
 
 
+@kernel
+def _locate_column(
+    _address: int, search: Floats, x: Floats, step: int, column: FloatsOut, rows: IndicesOut
+) -> None:
+    """Take every `step`-th of x into `column`, wrapped if periodic, and fill in their rows."""
+    spare = scratch(BLOCK, 0.0)
+    never_inline()
+    for p in range(len(column)):
+        column[p] = read(x, p * step, 0)
+    if locate_block(search, column, spare, rows):
+        for p in range(len(column)):
+            column[p] = spare[p]
+
+
+@inlined
+def _locate_column_in_c(
+    address: int, search: Floats, x: Floats, step: int, column: FloatsOut, rows: IndicesOut
+) -> None:
+    call_c(address, (search, len(column), x, step, column, rows))
+
+
+_locate = by_constants(lambda in_c: _locate_column_in_c if in_c else _locate_column)
+
+
 @inlined
 def _place_by_search(
-    in_c: int,
+    in_c: bool,
+    address: int,
     axes: Floats,
     ndim: int,
     width: int,
@@ -120,7 +154,7 @@ def _place_by_search(
     for axis in range(ndim):
         place = place_of(axes, axis, width)
         order = read_word(axes, 2 * place[0] + DEGREE) + 1
-        locate_column(in_c, axes[place[0] :], x[axis:], ndim, column[:count], rows[:count])
+        _locate((in_c,), (address, axes[place[0] :], x[axis:], ndim, column[:count], rows[:count]))
         for p in range(count):
             at = np.uint64(p * ndim + axis)
             piece, u[at], move = placed(axes, place, order, int(rows[p]), column[p])
@@ -130,16 +164,17 @@ def _place_by_search(
 
 
 @functools.cache
-def block_placer(ndim: int) -> Callable[..., bool]:
+def block_placer(ndim: int, in_c: bool) -> Callable[..., bool]:
     """The kernel for 1 to BLOCK points. It tells whether every u is finite.
 
-    `pieces` and `u` are laid out like x, and `firsts` gets each point's first coefficient.
+    `pieces` and `u` are laid out like x, and `firsts` gets each point's first coefficient. If
+    `in_c`, any search is by ``fbs_locate_column``, at `address`.
     """
     step, period = 4 * ndim, math.lcm(4, ndim)
 
     @kernel
     def place_block(
-        in_c: int,
+        address: int,
         axes: Floats,
         width: int,
         x: Floats,
@@ -163,7 +198,7 @@ def block_placer(ndim: int) -> Callable[..., bool]:
                     at = quad * step + 4 * part
                     centre, scale = read_pairs(axes, four_at(pieces, at))
                     store(u, at, (load(x, at, 4) - centre) * scale)
-        finite = sure or _place_by_search(in_c, axes, ndim, width, x, pieces, u, firsts)
+        finite = sure or _place_by_search(in_c, address, axes, ndim, width, x, pieces, u, firsts)
         for axis in range(ndim):
             pieces[len(x) + axis], u[len(x) + axis] = pieces[axis], u[axis]
         for p in range(SPARE):

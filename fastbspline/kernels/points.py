@@ -11,21 +11,16 @@ import numpy as np
 
 from fastbspline.kernels.axis_table import Orders, place_point, places_of, weigh
 from fastbspline.kernels.cox_de_boor import combination, drop_padding, weights_under_rule
+from fastbspline.kernels.hints import constant_or
 from fastbspline.kernels.horner import locate, piece_values
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE, RULE, SPANS, ZERO, compiled_row_length
-from fastbspline.kernels.primitives import (
-    constant_or,
-    floats_at,
-    read_word,
-    scratch,
-    store,
-    to_bits,
-    write,
-)
+from fastbspline.kernels.primitives import floats_at, read_word, scratch, store, to_bits, write
 from fastbspline.kernels.tensor import contract_narrow, contract_scalar, contract_wide
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,
+    Strided,
+    StridedRows,
     by_constants,
     c_entry,
     inlined,
@@ -34,6 +29,8 @@ from fastbspline.runtime.compile import (
 )
 
 _LANES = 4
+#: Up to so many points of a table are done sooner one by one than as a block.
+FEW_POINTS = 40
 
 
 @inlined
@@ -132,16 +129,40 @@ _line_point, _table_point = by_constants(line_point), by_constants(table_point)
 
 
 @functools.cache
-def table_value(orders: Orders) -> Callable[[Floats, Floats, Floats], float]:
+def table_value(orders: Orders) -> Callable[[Floats, Floats, Strided], float]:
     """The kernel for one point of a real scalar table, called from Python."""
+    ndim = len(orders)
 
     @kernel
-    def evaluate_value(axes: Floats, c: Floats, x: Floats) -> float:
-        value = scratch(1, 0.0)
+    def evaluate_value(axes: Floats, c: Floats, point: Strided) -> float:
+        x, value = scratch(ndim, 0.0), scratch(1, 0.0)
+        for axis in range(ndim):
+            x[axis] = point[axis]
         _table_point((orders, 1, False), (axes, c, 1, 0, x, value, value))
         return float(value[0])
 
     return evaluate_value
+
+
+@functools.cache
+def table_values(orders: Orders) -> Callable[[Floats, Floats, StridedRows, Strided], bool]:
+    """The same for up to FEW_POINTS points. False, with nothing done, if a shape is wrong."""
+    ndim = len(orders)
+
+    @kernel
+    def evaluate_values(axes: Floats, c: Floats, points: StridedRows, out: Strided) -> bool:
+        x, value = scratch(FEW_POINTS * ndim, 0.0), scratch(1, 0.0)
+        if points.shape[1] != ndim or len(out) != len(points):
+            return False
+        # All are read before a result is written, so out may overlap them.
+        for at in range(len(out) * ndim):
+            x[at] = points[at // ndim, at % ndim]
+        for p in range(len(out)):
+            _table_point((orders, 1, False), (axes, c, 1, 0, x[p * ndim :], value, value))
+            out[p] = value[0]
+        return True
+
+    return evaluate_values
 
 
 @inlined

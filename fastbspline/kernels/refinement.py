@@ -6,7 +6,8 @@ tau[j+1..j+k]. Taking these in ascending order, from the piece that holds tau[j]
 combinations, however uneven the knots (the Oslo algorithm).
 """
 
-from fastbspline.kernels.primitives import never_inline, read, scratch, write
+from fastbspline.kernels.hints import never_inline
+from fastbspline.kernels.primitives import read, scratch, write
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 

@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastbspline.kernels.primitives import constant_or, if_less, multiply_add, read, write
+from fastbspline.kernels.hints import constant_or, variable
+from fastbspline.kernels.primitives import if_less, multiply_add, read, write
 from fastbspline.kernels.refinement import bezier_form
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
@@ -209,7 +210,7 @@ def root_finder(degree: int) -> Callable[[Floats, Floats, int, float, FloatsOut,
     ) -> int:
         k = constant_or(degree, any_k)
         # Pieces that meet share one value there, so that they cannot disagree about its sign.
-        count, state, best, value, leaves = 0, _APART, 0.0, 0.0, False
+        count, state, best, value, leaves = variable(0), variable(_APART), 0.0, 0.0, variable(False)
         for span in range(k, len(c)):
             left, right = read(t, span, 0), read(t, span, 1)
             if left == right:

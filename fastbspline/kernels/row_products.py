@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbspline.kernels.primitives import constant_or
+from fastbspline.kernels.hints import constant_or
 from fastbspline.runtime.compile import kernel
 
 

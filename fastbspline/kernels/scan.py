@@ -7,7 +7,7 @@ from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 LARGEST = 1e305
 
 
-@inlined
+@kernel
 def largest_size(x: Floats) -> float:
     """The greatest |x|, or NaN if there is one. Integer maxima vectorise."""
     bits = 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastbspline.kernels.hints import never_inline, rarely
 from fastbspline.kernels.layout import (
     BASE,
     BLOCK,
@@ -23,13 +24,10 @@ from fastbspline.kernels.layout import (
     WINDOW,
 )
 from fastbspline.kernels.primitives import (
-    call_c,
     count_at_most,
     exact_multiply_add,
     if_less,
     load,
-    never_inline,
-    rarely,
     read,
     read_word,
     scratch,
@@ -180,23 +178,3 @@ def locate_block(search: Floats, x: Floats, spare: FloatsOut, rows: IndicesOut) 
         x = spare[: len(x)]
     find_rows(search, x, rows)
     return periodic
-
-
-@kernel
-def locate_column(
-    in_c: int, search: Floats, x: Floats, step: int, column: FloatsOut, rows: IndicesOut
-) -> None:
-    """Take every `step`-th of x into `column`, wrapped if periodic, and fill in their rows.
-
-    `in_c` is the address of ``fbs_locate_column``, which then does the work, or 0.
-    """
-    spare = scratch(BLOCK, 0.0)
-    never_inline()
-    if in_c:
-        call_c(in_c, (search, len(column), x, step, column, rows))
-        return
-    for p in range(len(column)):
-        column[p] = read(x, p * step, 0)
-    if locate_block(search, column, spare, rows):
-        for p in range(len(column)):
-            column[p] = spare[p]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastbspline.kernels import layout
+from fastbspline.kernels.hints import variable
 from fastbspline.kernels.layout import BREAKS, WINDOW
 from fastbspline.kernels.primitives import from_bits, read_word, to_bits, write, write_word
 from fastbspline.kernels.search import BucketMap, bucket_of
@@ -152,7 +153,7 @@ def build_search(t: Floats, k: int, rule: int, chosen: Indices, search: FloatsOu
     spans = 2 * (BREAKS + candidates + 3 + WINDOW)
     buckets = spans + candidates + 4
     breaks = search[BREAKS:]
-    pieces = 0
+    pieces = variable(0)
     for i in range(candidates):
         span = int(chosen[i]) if len(chosen) else k + i
         if t[span] < t[span + 1]:

@@ -10,23 +10,22 @@ from collections.abc import Callable
 from typing import Any
 
 from fastbspline.kernels.axis_table import Orders, Weighed, places_of, weigh
+from fastbspline.kernels.hints import hidden, prefetch, rarely, variable
 from fastbspline.kernels.layout import BLOCK
 from fastbspline.kernels.placing import SPARE, block_placer
 from fastbspline.kernels.primitives import (
     Lanes,
     four_totals,
-    hidden,
     load,
     multiply_add,
     multiply_add_each,
-    prefetch,
-    rarely,
     scratch,
     store,
     total,
     write,
     zeros_for,
 )
+from fastbspline.runtime.backend import c_kernel
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,
@@ -160,7 +159,7 @@ def _fetch(c: Floats, at: int, current: int, places: Any, orders: Orders) -> Non
         _fetch_each(c, at, places, orders[:-1])
 
 
-#: (in_c, axes, c, width, nu, x, value, gradient)
+#: (the address of ``fbs_locate_column``, axes, c, width, nu, x, value, gradient)
 TensorEvaluator = Callable[[int, Floats, Floats, int, int, Floats, FloatsOut, FloatsOut], None]
 
 
@@ -173,11 +172,11 @@ def tensor_evaluator(
     run, lines = orders[-1] * narrow, math.prod(orders[:-1])
     ahead = min(max(_LINES_AHEAD // lines, 3), SPARE) if lines <= _MOST_LINES else 0
     in_fours = usual_width == 1 and not gradient_too and math.prod(orders) <= _FEW_TERMS
-    four_runs = 4 * run if in_fours else 4
+    four_runs, in_c = 4 * run if in_fours else 4, c_kernel is not None
 
     @kernel
     def evaluate(
-        in_c: int,
+        address: int,
         axes: Floats,
         c: Floats,
         any_width: int,
@@ -189,20 +188,21 @@ def tensor_evaluator(
         pieces, u = scratch(ndim * (BLOCK + 1), 0), scratch(ndim * (BLOCK + 1), 0.0)
         firsts, terms = scratch(BLOCK + SPARE, 0), scratch(four_runs, 0.0)
         width, nu = any_width if usual_width < 0 else usual_width, nu if any_nu else 0
-        places = places_of(axes, orders, 0, width)
+        places = places_of(axes, orders, variable(0), width)
+        sure, unsure = variable(True), variable(False)
         for start in range(0, len(x) // ndim, BLOCK):
             block = x[start * ndim : (start + BLOCK) * ndim]
             count, done = len(block) // ndim, 0
-            finite = _place_block((ndim,), (in_c, axes, width, block, pieces, u, firsts))
+            finite = _place_block((ndim, in_c), (address, axes, width, block, pieces, u, firsts))
             # Weights are made a point ahead, so that a contraction never waits for them.
-            upcoming = weigh(axes, places, orders, nu, pieces, u, 0, False)
+            upcoming = weigh(axes, places, orders, nu, pieces, u, variable(0), unsure)
             if in_fours:
                 for quad in range(count >> 2 if finite else 0):
                     prefetch(x, (start + BLOCK + 4 * quad) * ndim)
                     for lane in range(4):
                         p, point = 4 * quad + lane, upcoming
                         _fetch(c, firsts[p + ahead], -1, places, orders)
-                        upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, True)
+                        upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, sure)
                         sums = _lines(c, firsts[p], point, orders)
                         store(terms, lane * run, sums[0] * point[1][-1])
                     store(value, start + 4 * quad, four_totals(load(terms, 0, four_runs)))
@@ -211,9 +211,9 @@ def tensor_evaluator(
                 at, to, point = firsts[p], start + p, upcoming
                 prefetch(x, (to + BLOCK) * ndim)
                 if rarely(not finite):
-                    upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, False)
+                    upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, unsure)
                 else:
-                    upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, True)
+                    upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, sure)
                 if usual_width == 1:
                     results = contract_scalar(c, at, point, orders)
                     write(value, to, 0, results[0])

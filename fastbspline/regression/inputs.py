@@ -80,15 +80,6 @@ def as_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
     return np.full(rows, weights)
 
 
-def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:
-    """`value`, if it is one of those words."""
-    if not (isinstance(value, str) and value in choices):
-        raise ValueError(
-            f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}."
-        )
-    return value
-
-
 def as_variances(
     given: ArrayLike | None, name: str, outputs: int, also: float | None = None
 ) -> Floats | None:

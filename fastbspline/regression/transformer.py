@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from fastbspline.bases.bspline import BSplineBasis, periodic_knots
 from fastbspline.kernels.features import dense_placer, sparse_placer
 from fastbspline.kernels.layout import constant_degree
-from fastbspline.regression.inputs import as_choice, as_table, as_weights, finite
+from fastbspline.regression.inputs import as_table, as_weights, finite
 from fastbspline.runtime.compile import Floats, Indices
 from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import as_flag, as_integer, as_numbers
+from fastbspline.splines.arrays import as_choice, as_flag, as_integer, as_numbers
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Rule, as_degree
 from fastbspline.splines.output import csr_index_type

@@ -27,6 +27,11 @@ FloatsOut = Annotated[NDArray[np.float64], numba.float64[::1]]
 Indices = Annotated[NDArray[np.int32], numba.types.Array(numba.int32, 1, "C", readonly=True)]
 IndicesOut = Annotated[NDArray[np.int32], numba.int32[::1]]
 Offsets = Annotated[NDArray[np.int64], numba.int64[::1]]
+# Small calls hand over a user's arrays in any layout, since testing for one takes too long.
+Strided = Annotated[NDArray[np.float64], numba.types.Array(numba.float64, 1, "A", aligned=False)]
+StridedRows = Annotated[
+    NDArray[np.float64], numba.types.Array(numba.float64, 2, "A", aligned=False)
+]
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 

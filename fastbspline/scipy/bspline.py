@@ -87,7 +87,7 @@ class BSpline(Assignable, native.BSpline, _SciPys):
         return spline
 
     def _take(self, knots: Knots, c: Numbers, axis: int) -> None:
-        self._adopt(knots, native._checked_coefficients(knots, c[: knots.size], 0)[0], axis)
+        self._adopt(knots, native.checked_coefficients(knots, c[: knots.size], 0)[0], axis)
         if len(c) > knots.size:
             self._keep_surplus(as_numbers(c, "c", allow_complex=True, copy=True))
 
@@ -205,7 +205,7 @@ class BSpline(Assignable, native.BSpline, _SciPys):
             x = float(x)
         elif out is None and not isinstance(x, float) and self._c.ndim == 1:
             x = numeric(x, "x")
-            if x.size < native._SHORT:
+            if x.size < native.SHORT:
                 # As a flat array, a few points take the quickest way.
                 values: Numbers = _evaluate(spline, flat(as_numbers(x, "x")), nu)
                 return values if x.ndim == 1 else values.reshape(x.shape)
@@ -250,7 +250,7 @@ class BSpline(Assignable, native.BSpline, _SciPys):
 
     def _clipped(self, limit: ArrayLike, name: str) -> ArrayLike:
         lo, hi = self.domain
-        if isinstance(limit, float | int):
+        if isinstance(limit, (float, int)):
             return min(max(limit, lo), hi)
         return as_numbers(limit, name).clip(lo, hi)
 

@@ -13,7 +13,7 @@ from fastbspline.fitting.collocation import per_unit
 from fastbspline.fitting.end_conditions import Derivative, one_end
 from fastbspline.fitting.interpolation import interpolate
 from fastbspline.fitting.sites import sorted_sites
-from fastbspline.kernels.collocation import _MOST_SWING
+from fastbspline.kernels.collocation import MOST_SWING
 from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
@@ -199,7 +199,7 @@ def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
     *_, c, failed = dgbsv(below, above, band.reshape(size, depth).T, given, overwrite_ab=True)
     if failed:
         raise _singular(failed - 1)
-    if not abs(c).max() / _MOST_SWING <= abs(given).max():
+    if not abs(c).max() / MOST_SWING <= abs(given).max():
         raise _singular(int(abs(c).max(axis=1).argmax()))
     shaped = np.ascontiguousarray(c).view(y.dtype).reshape(y.shape)
     require_finite(shaped, "c", "Rescale y.")

@@ -8,20 +8,24 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
 from fastbspline.bases.bspline import BSplineBasis
-from fastbspline.fitting.least_squares import fit
+from fastbspline.fitting.options import Options
 from fastbspline.fitting.result import Fit
+from fastbspline.fitting.rows import require_some, rows_on
 from fastbspline.fitting.selection import DECADE
 from fastbspline.fitting.smoothing import smooth
-from fastbspline.runtime.compile import Floats
+from fastbspline.fitting.solvers import solve_rows
+from fastbspline.kernels.scan import largest_size
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
 from fastbspline.splines import bspline as native
-from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, require_finite
+from fastbspline.splines.arrays import Numbers, as_choice, as_numbers, as_vector, require_finite
 from fastbspline.splines.conversion import with_last_step
 from fastbspline.splines.knots import Knots
 
 # How far from the minimum of weighted GCV that of SciPy's criterion is sought.
 _REACH = 4 * DECADE
+_METHODS = {"qr": Options(solver="qr"), "norm-eq": Options()}
 
 
 def make_lsq_spline(
@@ -61,18 +65,19 @@ def make_lsq_spline(
     >>> make_lsq_spline([0, 1, 2, 3], [1, 3, 5, 7], [0, 0, 3, 3], k=1).c.round(12)
     array([1., 7.])
     """
-    if method not in ("qr", "norm-eq"):
-        raise ValueError(f'method must be "qr" or "norm-eq", but is {method!r}.')
+    as_choice(method, "method", tuple(_METHODS))
     y, axis = axis_first(y, axis, "y")
-    basis = BSplineBasis(with_last_step(t, k), k)
-    weights = None if w is None else _squares(as_vector(w, "w"))
-    c = fit(x, y, basis, weights=weights, solver="qr" if method == "qr" else "auto").coef
-    return _continued(basis.t, c, basis.k, axis)
+    basis = BSplineBasis(with_last_step(t, k), k, "polynomial")
+    rows = rows_on(basis, x, y, None if w is None else _squares(as_vector(w, "w")), "raise")
+    basis._knots.refuse_outside(rows.x)
+    c = solve_rows(basis, require_some(rows), _METHODS[method]).coef
+    require_finite(c, "c", "Rescale y.")
+    return BSpline._from_parts(basis._knots, c, axis)
 
 
 def _squares(w: Floats) -> Floats:
     """Up to a common factor, which keeps them within the range of a float."""
-    largest = max(w.max(initial=0), -w.min(initial=0))
+    largest = unchecked(largest_size)(w)
     if not 1e-50 < largest < 1e50:
         require_finite(w, "w")
         w = w / (largest or 1)

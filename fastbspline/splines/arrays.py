@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.kernels.scan import LARGEST, first_outside, floats_to_alignment
 from fastbspline.runtime.compile import Floats, unchecked
+from fastbspline.runtime.threads import run_sliced
 
 #: float64 or complex128.
 Numbers = NDArray[Any]
@@ -18,6 +19,7 @@ Numbers = NDArray[Any]
 FLOAT = np.dtype(np.float64)
 COMPLEX = np.dtype(np.complex128)
 
+_LONG_COPY = 2**20
 _PLAIN = (list, tuple, float, int, np.float64)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -49,7 +51,7 @@ def _without_masks(values: Any, depth: int) -> Any:
     """NaN for each masked entry, also in nested lists, whose masks NumPy would drop."""
     if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biufcO":
         return np.where(np.ma.getmaskarray(values), np.nan, values.data)
-    if depth > 1 and isinstance(values, list | tuple):
+    if depth > 1 and isinstance(values, (list, tuple)):
         kinds = set(map(type, values))
         if depth > 2 or any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
             items = [_without_masks(item, depth - 1) for item in values]
@@ -82,12 +84,22 @@ def numeric(values: ArrayLike, name: str, *, allow_complex: bool = False) -> NDA
     return array
 
 
+def _copied_by_threads(array: Floats) -> Floats:
+    """Most of a long copy's time goes to new pages, which threads can fetch side by side."""
+    copy = np.empty(array.shape)
+    source, target = array.ravel(), copy.ravel()
+    run_sliced(lambda start, stop: np.copyto(target[start:stop], source[start:stop]), copy.size, 1)
+    return copy
+
+
 def as_numbers(
     values: ArrayLike, name: str, *, allow_complex: bool = False, copy: bool = False
 ) -> Numbers:
     """`values` as an aligned C-ordered array of float64 or, if allowed, complex128."""
     if type(values) is ndarray and values.dtype is FLOAT and values.flags.carray:
-        return values.copy() if copy else values
+        if not copy:
+            return values
+        return values.copy() if values.size < _LONG_COPY else _copied_by_threads(values)
     array = numeric(values, name, allow_complex=allow_complex)
     dtype = COMPLEX if array.dtype.kind == "c" else FLOAT
     return array.astype(dtype, order="C", copy=copy or not array.flags.aligned)
@@ -168,6 +180,21 @@ def as_axis(axis: SupportsIndex, ndim: int, name: str) -> int:
 
 def as_flag(value: object, name: str) -> bool:
     """`value` as a bool."""
-    if not isinstance(value, int | np.integer | np.bool_):
+    if not isinstance(value, (int, np.integer, np.bool_)):
         raise TypeError(f"{name} must be True or False, but is {value!r}.")
     return bool(value)
+
+
+def require_moderate(c: Numbers, result: str) -> Numbers:
+    """c, unless it has overflowed."""
+    if unchecked(first_outside)(flat(c), -LARGEST, LARGEST, False) >= 0:
+        raise ValueError(f"the coefficients of {result} overflow. Rescale x or the values.")
+    return c
+
+
+def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:
+    """`value`, if it is one of those words."""
+    if not (isinstance(value, str) and value in choices):
+        listed = ", ".join(f'"{choice}"' for choice in choices[:-1])
+        raise ValueError(f'{name} must be {listed} or "{choices[-1]}", but is {value!r}.')
+    return value

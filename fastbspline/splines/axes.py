@@ -14,12 +14,22 @@ from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.kernels.scan import column_ranges
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, aligned, as_integer, flat, numeric
+from fastbspline.splines.arrays import (
+    Numbers,
+    aligned,
+    as_integer,
+    as_numbers,
+    flat,
+    numeric,
+    require_finite,
+)
 from fastbspline.splines.knots import Knots, as_degree
 
 MAX_AXES = 8
 #: Kernels hold the weights of an axis in vector registers.
 MAX_AXIS_DEGREE = 31
+#: So few points are checked one by one sooner than their `bounding_box` is found.
+FEW_TO_BOUND = 1000
 _POINTS_A_SCAN_STEP = 16
 
 
@@ -33,7 +43,7 @@ class naming_axis:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if isinstance(error, TypeError | ValueError):
+        if isinstance(error, (TypeError, ValueError)):
             raise type(error)(f"axis {self.axis}: {error}") from None
 
 
@@ -56,9 +66,13 @@ def per_axis(option: Any, ndim: int, name: str) -> Sequence[Any]:
     if option is None or isinstance(option, (str, int)) or not np.iterable(option):
         return [option] * ndim
     options = list(option)
-    if len(options) != ndim:
-        raise ValueError(f"{name} needs one entry for each of {ndim} axes, but has {len(options)}.")
+    require_one_an_axis(options, ndim, name)
     return options
+
+
+def require_one_an_axis(items: list[Any], ndim: int, name: str) -> None:
+    if len(items) != ndim:
+        raise ValueError(f"{name} needs one entry for each of {ndim} axes, but has {len(items)}.")
 
 
 def as_axis_degree(k: int) -> int:
@@ -89,6 +103,13 @@ def as_points(points: ArrayLike, ndim: int, name: str = "points") -> Numbers:
     return array
 
 
+def bounding_box(points: Floats) -> Floats:
+    """The least of each column, and under it the greatest. NaN does not count."""
+    least = np.full((_POINTS_A_SCAN_STEP, points.shape[1]), np.inf)
+    column_ranges(flat(points), flat(least), flat(most := -least))
+    return np.array([least.min(axis=0), most.max(axis=0)])
+
+
 class Axes:
     """What the splines on one tensor basis share."""
 
@@ -114,6 +135,18 @@ class Axes:
     def __reduce__(self) -> tuple[object, ...]:
         return Axes, (self.knots,)
 
+    def checked_coefficients(self, c: ArrayLike) -> Numbers:
+        """A finite copy of c, of the shape that the knots need."""
+        c = as_numbers(c, "c", allow_complex=True, copy=True)
+        for axis, knots in enumerate(self.knots):
+            if c.shape[axis : axis + 1] != (knots.size,):
+                raise ValueError(
+                    f"axis {axis}: {len(knots.t)} knots and degree {knots.k} need {knots.size} "
+                    f"coefficients (len(t) = len(c) + k + 1), but c has shape {c.shape}."
+                )
+        require_finite(c, "c")
+        return c
+
     def pad(self, c: Numbers) -> Numbers:
         """The coefficients that go with each axis's padded knots."""
         margins = [(axis.k * (axis.rule == "zero"),) * 2 for axis in self.knots]
@@ -126,15 +159,10 @@ class Axes:
 
     def refuse_outside(self, points: Floats, start: int = 0) -> None:
         """Raise ValueError for a point outside an axis that has the rule ``"raise"``."""
-        if len(points) < _POINTS_A_SCAN_STEP**2:
-            suspects = [True] * len(self.knots)
-        else:
-            least = np.full((_POINTS_A_SCAN_STEP, len(self.knots)), np.inf)
-            most, (lo, hi) = -least, np.transpose([(axis.lo, axis.hi) for axis in self.knots])
-            column_ranges(flat(points), flat(least), flat(most))
-            suspects = ((least < lo) | (most > hi)).any(axis=0).tolist()
+        box = bounding_box(points) if len(points) > FEW_TO_BOUND else None
         for axis, knots in enumerate(self.knots):
-            if knots.rule == "raise" and suspects[axis]:
+            inside = box is not None and knots.lo <= box[0, axis] and box[1, axis] <= knots.hi
+            if knots.rule == "raise" and not inside:
                 with naming_axis(axis):
                     knots.refuse_outside(points[:, axis].copy(), start=start)
 
@@ -174,3 +202,24 @@ class Axes:
 @functools.cache
 def _identity(order: int) -> Floats:
     return flat(np.eye(order))
+
+
+def as_box(domain: ArrayLike) -> Floats:
+    """``(lo, hi)``, or one such pair an axis, as a checked array of shape (ndim, 2)."""
+    given = as_numbers(domain, "domain", copy=True)
+    if given.shape[-1:] != (2,) or given.ndim > 2 or not given.size:
+        raise ValueError(
+            f"domain must be (lo, hi), or one such pair an axis, but has shape {given.shape}."
+        )
+    require_finite(given, "domain", "Choose finite ends.")
+    box = given.reshape(-1, 2)
+    for lo, hi in box:
+        if not lo < hi:
+            raise ValueError(f"domain must have lo < hi, but has ({lo}, {hi}).")
+    return box
+
+
+def as_domain(box: Floats, point_shape: tuple[int, ...]) -> Any:
+    """A box as users see it: ``(lo, hi)`` if points are numbers, and else one such pair an axis."""
+    pairs = tuple((lo, hi) for lo, hi in box.tolist())
+    return pairs if point_shape else pairs[0]

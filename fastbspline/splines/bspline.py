@@ -33,7 +33,7 @@ from fastbspline.splines.knots import Extrapolate, Knots, Rule, greville_absciss
 from fastbspline.splines.output import can_fill_directly, check_out, new_result
 
 # Fewer results than this, up to that degree, are never worth a second thread.
-_SHORT, _SHORT_DEGREE = 2**14, 15
+SHORT, _SHORT_DEGREE = 2**14, 15
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**15
 # Fewer coefficients than this are always tabulated whole.
@@ -82,7 +82,7 @@ class BSpline(Calculus):
         self, t: ArrayLike, c: ArrayLike, k: int, extrapolate: Extrapolate = True, axis: int = 0
     ) -> None:
         knots = Knots.checked(t, k, extrapolate)
-        self._adopt(knots, *_checked_coefficients(knots, c, axis))
+        self._adopt(knots, *checked_coefficients(knots, c, axis))
 
     @classmethod
     def _from_parts(cls, knots: Knots, c: Numbers, axis: int = 0) -> Self:
@@ -159,17 +159,20 @@ class BSpline(Calculus):
             if is_float and out is None and (point := self._point or self._bind_point()):
                 return point(x, nu)  # type: ignore[arg-type]
             x = numeric(x, "x")
-        elif x.dtype is not FLOAT and x.dtype.kind not in "fiu":
-            x = numeric(x, "x")
-        if out is None and (n := x.size) < _SHORT and (plain := self._plain or self._find_plain()):
+        if out is None and (n := x.size) < SHORT and (plain := self._plain or self._find_plain()):
             search, pieces, loop = plain
-            points = x if x.dtype is FLOAT and x.flags.carray else x.astype(FLOAT, "C")
-            if x.ndim == 1:
-                loop(search, pieces, nu, points, values := empty(n))
-                return values
-            loop(search, pieces, nu, points.ravel(), (values := empty(x.shape)).ravel())
-            return values if x.ndim else values.item()
-        return self._evaluate(x, nu, out)
+            if x.dtype is FLOAT:
+                if x.ndim == 1 and x.flags.carray:
+                    loop(search, pieces, nu, x, values := empty(n))
+                    return values
+                values = x.copy()
+            else:
+                values = (x if x.dtype.kind in "fiu" else numeric(x, "x")).astype(FLOAT, "C")
+            # The copy that converts x becomes the result.
+            run = values if (ndim := x.ndim) == 1 else values.ravel()
+            loop(search, pieces, nu, run, run)
+            return values if ndim else values.item()
+        return self._evaluate(x if x.dtype is FLOAT else numeric(x, "x"), nu, out)
 
     def _scalar_tables(self) -> Tables | None:
         """The piece table of a real scalar spline, once it pays. Small calls go straight to it."""
@@ -195,7 +198,7 @@ class BSpline(Calculus):
         if out is not None:
             given = c.shape[1 : axis + 1] + x.shape + c.shape[axis + 1 :] if axis else shape
             check_out(out, given, c.dtype)
-        if 0 < x.size * width < _SHORT and knots.k <= _SHORT_DEGREE:
+        if 0 < x.size * width < SHORT and knots.k <= _SHORT_DEGREE:
             points, values = few_floats(x), empty(shape, c.dtype)
             if knots.rule == "raise":
                 knots.refuse_outside(points)
@@ -269,7 +272,7 @@ class BSpline(Calculus):
 
         The search table is shared, so this is faster than the constructor.
         """
-        c, _ = _checked_coefficients(self._knots, c, 0)
+        c, _ = checked_coefficients(self._knots, c, 0)
         return self._from_parts(self._knots, c, min(self._axis, c.ndim - 1))
 
     def plot(self, ax: Any = None) -> Any:
@@ -311,7 +314,7 @@ class BSpline(Calculus):
         )
 
 
-def _checked_coefficients(knots: Knots, c: ArrayLike, axis: int) -> tuple[Numbers, int]:
+def checked_coefficients(knots: Knots, c: ArrayLike, axis: int) -> tuple[Numbers, int]:
     """A copy of c with `axis` in front, and that axis."""
     given = as_numbers(c, "c", allow_complex=True, copy=True)
     if given.ndim == 0:

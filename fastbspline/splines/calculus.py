@@ -20,6 +20,7 @@ from fastbspline.splines.arrays import (
     as_numbers,
     flat,
     require_finite,
+    require_moderate,
 )
 from fastbspline.splines.integration import (
     Integrals,
@@ -28,7 +29,7 @@ from fastbspline.splines.integration import (
     single_integral,
 )
 from fastbspline.splines.knots import MAX_KNOTS, Knots, as_degree, require_knot_count
-from fastbspline.splines.refinement import Parts, require_moderate
+from fastbspline.splines.refinement import Parts
 lazy from fastbspline.splines.bezier import BezierPieces
 
 _REAL = (float, int)
@@ -268,7 +269,7 @@ def _as_level(y: float) -> float:
 
 def _as_scalar(other: object) -> complex | None:
     """A finite float or complex, or None for what is not one number."""
-    if isinstance(other, np.ndarray | np.generic) and other.ndim == 0:
+    if isinstance(other, (np.ndarray, np.generic)) and other.ndim == 0:
         other = other.item()
     if not isinstance(other, numbers.Complex):
         return None

@@ -21,10 +21,10 @@ from fastbspline.kernels.layout import constant_degree
 from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.threads import run_sliced
-from fastbspline.splines.arrays import FLOAT, Numbers, flat
+from fastbspline.splines.arrays import FLOAT, Numbers, flat, require_moderate
 from fastbspline.splines.knots import Knots, Rule
 from fastbspline.splines.output import new_result
-from fastbspline.splines.refinement import Parts, clamp, require_moderate
+from fastbspline.splines.refinement import Parts, clamp
 
 # What is left of a sum that should vanish, as a share of the sum of its terms' magnitudes.
 _ROUNDING = 64 * float(np.finfo(float).eps)

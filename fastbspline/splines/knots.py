@@ -40,7 +40,7 @@ def as_rule(extrapolate: Extrapolate) -> Rule:
     """The name of an extrapolation rule."""
     if isinstance(extrapolate, str) and extrapolate in RULES:
         return extrapolate
-    if isinstance(extrapolate, bool | np.bool_):
+    if isinstance(extrapolate, (bool, np.bool_)):
         return "polynomial" if extrapolate else "nan"
     raise ValueError(
         f"extrapolate must be True, False or one of {', '.join(map(repr, RULES))}, "

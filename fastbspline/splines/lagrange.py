@@ -19,10 +19,10 @@ from fastbspline.splines.arrays import (
     flat,
     freeze,
     require_finite,
+    require_moderate,
 )
+from fastbspline.splines.axes import as_box
 from fastbspline.splines.output import new_result
-from fastbspline.splines.quadrature import as_box
-from fastbspline.splines.refinement import require_moderate
 
 # With more outputs than this, BLAS multiplies the cardinal functions by the values faster.
 _FEW_OUTPUTS = 8

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy import ndarray
+from numpy import empty, ndarray
 from numpy.typing import ArrayLike
 lazy import scipy.interpolate
 
 from fastbspline.kernels.layout import BLOCK
-from fastbspline.kernels.points import table_value
+from fastbspline.kernels.points import FEW_POINTS, table_value, table_values
 from fastbspline.kernels.tensor import WIDE, tensor_evaluator
 from fastbspline.runtime.backend import c_address
 from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
@@ -28,9 +28,15 @@ from fastbspline.splines.arrays import (
     flat,
     freeze,
     is_clean,
-    require_finite,
 )
-from fastbspline.splines.axes import Axes, as_orders, as_points, axis_list, naming_axis, per_axis
+from fastbspline.splines.axes import (
+    Axes,
+    as_orders,
+    as_points,
+    axis_list,
+    naming_axis,
+    require_one_an_axis,
+)
 from fastbspline.splines.inverse import invert_table
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.nd_calculus import NdCalculus
@@ -45,9 +51,13 @@ from fastbspline.splines.output import (
 from fastbspline.splines.strips import cut_into_strips, points_to_repay
 
 _LOCATE = c_address("fbs_locate_column")
-_NO_GRADIENT = np.empty(0)
+_NO_GRADIENT = empty(0)
+# The variant of the loop with neither a derivative nor a gradient.
+_VALUES = (False, False)
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**14
+# A grid of so few points is done sooner point by point.
+_FEW_ON_GRID = 9
 # Calls shorter than this skip all that serves long ones.
 _SHORT_NANOSECONDS = 30_000
 
@@ -79,12 +89,14 @@ class NdBSpline(NdCalculus):
         "_c",
         "_embedded",
         "_few",
+        "_is_plain",
         "_knots",
         "_loops",
         "_padded",
-        "_plain",
         "_point",
         "_point_cost",
+        "_point_shape",
+        "_points",
         "_strips",
         "_until_strips",
         "_width",
@@ -99,7 +111,7 @@ class NdBSpline(NdCalculus):
         extrapolate: Extrapolate | Sequence[Extrapolate] = True,
     ) -> None:
         axes = Axes.checked(t, k, extrapolate)
-        self._adopt(axes, _checked_coefficients(axes, c))
+        self._adopt(axes, axes.checked_coefficients(c))
 
     @classmethod
     def _from_parts(cls, axes: Axes, c: Numbers) -> Self:
@@ -118,7 +130,9 @@ class NdBSpline(NdCalculus):
         self._loops: dict[tuple[bool, bool], Callable[..., None]] = {}
         self._strips: tuple[Floats, Floats] | None = None
         self._until_strips: float | None = None
-        self._plain: Callable[..., None] | None = None
+        self._is_plain = width == 1 and c.ndim == len(axes.orders) and not axes.raises
+        self._point_shape = (len(axes.orders),)
+        self._points: Callable[[Floats, FloatsOut], bool] | None = None
         self._point: Callable[[Floats], float] | None = None
 
     @property
@@ -175,25 +189,28 @@ class NdBSpline(NdCalculus):
         ndarray, or a number for one point of a scalar spline
             The shape is ``points.shape[:-1]`` and then that of one value.
         """
+        # Small calls of a real scalar table come first, with the fewest tests.
+        if nu is None and type(points) is ndarray and points.dtype is FLOAT:
+            if points.ndim != 2:
+                if out is None and points.shape == self._point_shape and (value := self._point):
+                    return value(points)
+            elif (n := len(points)) > FEW_POINTS:
+                if n < self._few and (values := self._short_call(points, n, out)) is not None:
+                    return values
+            elif fill := self._points or self._bind_points():
+                if out is None:
+                    if fill(points, values := empty(n)):
+                        return values
+                elif type(out) is ndarray and out.dtype is FLOAT and out.ndim == 1:  # noqa: SIM102
+                    if out.flags.writeable and fill(points, out):
+                        return out
         ndim = len(self._knots)
-        if nu is None and type(points) is ndarray and points.ndim == 2:
-            n, columns = points.shape
-            is_short = n < self._few and columns == ndim and points.dtype is FLOAT
-            if is_short and points.flags.carray and (plain := self._plain or self._bind_plain()):
-                if n > BLOCK:
-                    self._count_toward_strips(n)
-                elif out is not None and takes_floats(out, n):
-                    # A block is all read before a result is written, so out may overlap it.
-                    plain(0, points.ravel(), out, _NO_GRADIENT)
-                    return out
-                plain(0, points.ravel(), values := np.empty(n), _NO_GRADIENT)
-                return values if out is None else deliver(values, out)
         points, packed = as_points(points, ndim), 0 if nu is None else self._packed(nu)
         shape, dtype = points.shape[:-1] + self._c.shape[ndim:], self._c.dtype
         if out is not None:
             check_out(out, shape, dtype)
         elif not shape and not packed and (value := self._point or self._bind_point()):
-            return value(few_floats(points))
+            return value(points if points.dtype is FLOAT else points.astype(FLOAT))
         if points.size < self._few:
             values = np.empty(shape, dtype)
         elif out is not None and out is not points and can_fill_directly(out, points):
@@ -243,16 +260,20 @@ class NdBSpline(NdCalculus):
     def on_grid(self, axes: Sequence[ArrayLike], nu: Sequence[int] | None = None) -> Numbers:
         """The spline at every combination of the coordinates in `axes`, one array an axis.
 
-        This is far faster than a call on the same points. The result has one axis for each array,
-        and then the shape of one value.
+        This is far faster than a call on the same points, and equals it to rounding. The result has
+        one axis for each array, and then the shape of one value.
         """
-        grid = list(per_axis(axis_list(axes, "axes"), self.ndim, "axes"))
+        grid, ndim = axis_list(axes, "axes"), len(self._knots)
+        require_one_an_axis(grid, ndim, "axes")
         for axis, knots in enumerate(self._knots):
             grid[axis] = as_vector(grid[axis], f"axes[{axis}]")
             if knots.rule == "raise":
                 with naming_axis(axis):
                     knots.refuse_outside(grid[axis])
-        return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, self.ndim))
+        if 0 < math.prod(shape := tuple(map(len, grid))) <= _FEW_ON_GRID:
+            values: Numbers = NdBSpline.__call__(self, np.array([*itertools.product(*grid)]), nu)
+            return values.reshape(shape + values.shape[1:])
+        return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, ndim))
 
     def inverse(self, y: ArrayLike, points: ArrayLike, axis: int) -> Any:
         """The coordinate along `axis` at which a real scalar spline equals y, or NaN.
@@ -280,7 +301,7 @@ class NdBSpline(NdCalculus):
 
     def with_coefficients(self, c: ArrayLike) -> Self:
         """The spline with the same knots and rules, and new coefficients. Tables are shared."""
-        return self._from_parts(self._axes, _checked_coefficients(self._axes, c))
+        return self._from_parts(self._axes, self._axes.checked_coefficients(c))
 
     def _packed(self, nu: Any) -> int:
         orders = zip(as_orders(nu, self.ndim), self._axes.orders, strict=True)
@@ -288,16 +309,28 @@ class NdBSpline(NdCalculus):
 
     def _bind_point(self) -> Callable[[Floats], float] | None:
         axes = self._axes
-        if self._width == 1 and not axes.raises:
+        if self._is_plain:
             evaluate = unchecked(table_value(axes.orders))
             self._point = functools.partial(evaluate, axes.table(), flat(self._padded))
         return self._point
 
-    def _bind_plain(self) -> Callable[..., None] | None:
-        """The loop of a real scalar spline. Small calls go straight to it."""
-        if self._width == 1 and self._c.ndim == self.ndim and not self._axes.raises:
-            self._plain = self._bind_loop((False, False))
-        return self._plain
+    def _bind_points(self) -> Callable[[Floats, FloatsOut], bool] | None:
+        if self._is_plain:
+            fill = unchecked(table_values(self._axes.orders))
+            self._points = functools.partial(fill, self._axes.table(), flat(self._padded))
+        return self._points
+
+    def _short_call(self, points: Floats, n: int, out: Numbers | None) -> Numbers | None:
+        """The values at n clean points, or None if the call needs more care."""
+        if not (self._is_plain and points.shape[1:] == self._point_shape and points.flags.carray):
+            return None
+        if n > BLOCK:
+            self._count_toward_strips(n)
+        loop = self._loops.get(_VALUES) or self._bind_loop(_VALUES)
+        # A block is all read before a result is written, so out may overlap it.
+        values = out if out is not None and n <= BLOCK and takes_floats(out, n) else empty(n)
+        loop(0, points.ravel(), values, _NO_GRADIENT)
+        return values if out is None or out is values else deliver(values, out)
 
     def _bind_loop(self, variant: tuple[bool, bool]) -> Callable[..., None]:
         """``loop(nu, x, values, gradient)``, for any nu or not, and with the gradient or not."""
@@ -314,7 +347,7 @@ class NdBSpline(NdCalculus):
         self._until_strips = left - points if left > points else math.inf
         if left <= points:
             self._strips = cut_into_strips(self._axes, self._padded)
-            self._loops, self._plain = {}, None
+            self._loops = {}
 
     def _fill(self, points: Numbers, nu: int, values: FloatsOut, gradient: FloatsOut) -> None:
         axes, width, ndim = self._axes, self._width, len(self._knots)
@@ -368,15 +401,3 @@ class NdBSpline(NdCalculus):
 
 def _rebuild(cls: type[NdBSpline], t: Any, c: Numbers, k: Any, extrapolate: Any) -> NdBSpline:
     return cls(t, c, k, extrapolate=extrapolate)
-
-
-def _checked_coefficients(axes: Axes, c: ArrayLike) -> Numbers:
-    c = as_numbers(c, "c", allow_complex=True, copy=True)
-    for axis, knots in enumerate(axes.knots):
-        if c.shape[axis : axis + 1] != (knots.size,):
-            raise ValueError(
-                f"axis {axis}: {len(knots.t)} knots and degree {knots.k} need {knots.size} "
-                f"coefficients (len(t) = len(c) + k + 1), but c has shape {c.shape}."
-            )
-    require_finite(c, "c")
-    return c

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
+from numpy import empty, int32
 
 from fastbspline.kernels.cox_de_boor import combiner
 from fastbspline.kernels.layout import constant_degree
-from fastbspline.runtime.compile import Floats, unchecked
+from fastbspline.runtime.compile import Floats, Indices, unchecked
+from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import Numbers, flat
 from fastbspline.splines.knots import Knots
@@ -15,32 +16,64 @@ from fastbspline.splines.output import new_result
 
 # Less work than this is never worth a second thread.
 _FEW_TERMS = 2**18
+# A smaller table is contracted before it is cropped.
+_FEW_COEFFICIENTS = 2**15
+
+#: For each coordinate along an axis, its first B-spline, and then the k + 1 weights of each.
+Weights = tuple[Indices, Floats]
 
 
 def evaluate_on_grid(
     axes: Sequence[Knots], c: Numbers, grid: Sequence[Floats], nu: Sequence[int]
 ) -> Numbers:
     """The values, from padded coefficients."""
-    # Axes that shrink the array go first. The first axis has the longest rows, so of the axes that
-    # grow it, that one goes last.
-    order = sorted(range(len(axes)), key=lambda axis: (len(grid[axis]) >= c.shape[axis], -axis))
-    for axis in order:
-        c = _along(axis, axes[axis], c, grid[axis], nu[axis])
+    require_memory(math.prod(map(len, grid)), "the result", "Evaluate fewer points at a time.")
+    found = list(map(_weights, axes, grid, nu, strict=True))
+    if c.size > _FEW_COEFFICIENTS and all(map(len, grid)):
+        c = _cropped(axes, c, found)
+    # Axes that shrink the array go first. The first axis has the longest rows, which contract
+    # fastest, so it takes the larger array: first of those that shrink it, last of the others.
+    growing = []
+    for axis, size in enumerate(c.shape[: len(axes)]):
+        if len(grid[axis]) < size:
+            c = _along(axis, axes[axis].k, c, *found[axis])
+        else:
+            growing.append(axis)
+    for axis in reversed(growing):
+        c = _along(axis, axes[axis].k, c, *found[axis])
     return c
 
 
-def _along(axis: int, knots: Knots, c: Numbers, x: Floats, nu: int) -> Numbers:
-    out = new_result((*c.shape[:axis], len(x), *c.shape[axis + 1 :]), c.dtype)
+def _weights(knots: Knots, x: Floats, nu: int) -> Weights:
+    first, weights = empty(len(x), int32), empty(len(x) * (knots.k + 1))
+    knots.find_weights(knots.search(), x, nu, first, weights)
+    return first, weights
+
+
+def _cropped(axes: Sequence[Knots], c: Numbers, found: list[Weights]) -> Numbers:
+    """The box of coefficients under the grid, if that is a small part. Renumbers `found` to it."""
+    firsts = [first for first, _ in found]
+    starts = [first.min() for first in firsts]
+    stops = [first.max() + knots.k + 1 for first, knots in zip(firsts, axes, strict=True)]
+    box = c[*map(slice, starts, stops, strict=True)]
+    if 8 * box.size > c.size:
+        return c
+    for first, start in zip(firsts, starts, strict=True):
+        first -= start
+    return box.copy()
+
+
+def _along(axis: int, k: int, c: Numbers, first: Indices, weights: Floats) -> Numbers:
+    before, count = c.shape[:axis], len(first)
+    out = new_result((*before, count, *c.shape[axis + 1 :]), c.dtype)
     if out.size == 0:
         return out
-    k, lines = knots.k, math.prod(c.shape[:axis])
-    first, weights, results = np.empty(len(x), np.int32), np.empty(len(x) * (k + 1)), flat(out)
-    knots.find_weights(knots.search(), x, nu, first, weights)
-    combine, width = unchecked(combiner(constant_degree(k))), len(results) // (lines * len(x))
+    lines, results = math.prod(before), flat(out)
+    combine, width = unchecked(combiner(constant_degree(k))), len(results) // (lines * count)
     if len(results) * (k + 1) < _FEW_TERMS:
         combine(k, first, weights, flat(c), lines, width, results)
         return out
-    given, found = flat(c).reshape(lines, -1), results.reshape(lines, len(x), -1)
+    given, found = flat(c).reshape(lines, -1), results.reshape(lines, count, -1)
 
     def some_lines(start: int, stop: int) -> None:
         part = slice(start, stop)
@@ -52,6 +85,6 @@ def _along(axis: int, knots: Knots, c: Numbers, x: Floats, nu: int) -> Numbers:
             k, first[part], weights[start * (k + 1) :], given[0], 1, width, flat(found[0, part])
         )
 
-    work, count = (some_lines, lines) if lines > 1 else (some_points, len(x))
-    run_sliced(work, count, 0.1 * (k + 1) * found.size / count)
+    work, items = (some_lines, lines) if lines > 1 else (some_points, count)
+    run_sliced(work, items, 0.1 * (k + 1) * found.size / items)
     return out

@@ -10,14 +10,13 @@ latter has nodes at the cell's ends, so no jump can hide beyond the outermost no
 import functools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
-from fastbspline.splines.arrays import Numbers, as_numbers, require_finite
+from fastbspline.splines.arrays import Numbers
 
 #: Maps points of shape (n, ndim) to values of shape (n, m).
 Integrand = Callable[[Floats], Numbers]
@@ -43,27 +42,6 @@ class Quadrature(NamedTuple):
     weights: Floats
     cells: Floats
     converged: bool
-
-
-def as_box(domain: ArrayLike) -> Floats:
-    """``(lo, hi)``, or one such pair an axis, as a checked array of shape (ndim, 2)."""
-    given = as_numbers(domain, "domain", copy=True)
-    if given.shape[-1:] != (2,) or given.ndim > 2 or not given.size:
-        raise ValueError(
-            f"domain must be (lo, hi), or one such pair an axis, but has shape {given.shape}."
-        )
-    require_finite(given, "domain", "Choose finite ends.")
-    box = given.reshape(-1, 2)
-    for lo, hi in box:
-        if not lo < hi:
-            raise ValueError(f"domain must have lo < hi, but has ({lo}, {hi}).")
-    return box
-
-
-def as_domain(box: Floats, point_shape: tuple[int, ...]) -> Any:
-    """A box as users see it: ``(lo, hi)`` if points are numbers, and else one such pair an axis."""
-    pairs = tuple((lo, hi) for lo, hi in box.tolist())
-    return pairs if point_shape else pairs[0]
 
 
 def adapt(

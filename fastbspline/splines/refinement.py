@@ -6,7 +6,6 @@ Coefficients run along their first axis here. None of these functions changes it
 import numpy as np
 
 from fastbspline.kernels import refinement as loops
-from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, flat
@@ -16,13 +15,6 @@ Parts = tuple[Knots, Numbers]
 
 # Several seconds for one piece, in a loop that cannot be interrupted.
 _MOST_STEPS = 1e10
-
-
-def require_moderate(c: Numbers, result: str) -> Numbers:
-    """c, unless it has overflowed."""
-    if unchecked(first_outside)(flat(c), -LARGEST, LARGEST, False) >= 0:
-        raise ValueError(f"the coefficients of {result} overflow. Rescale x or the values.")
-    return c
 
 
 def _require_feasible(steps: float, p: int, q: int) -> None:

@@ -98,3 +98,23 @@ def test_terms_that_overlap_are_refused(rng):
     (x, y), basis = rows(rng, 100, 2), fb.AdditiveBasis(CUBIC, CUBIC, columns=(0, 0))
     with pytest.raises(ValueError, match=r"term \d is undetermined"):
         fb.fit(x[:, 0], y, basis, penalty="difference")
+
+
+def test_many_rows_fit_as_their_chunks_do_on_any_threads(rng, set_threads):
+    (x, y), basis = rows(rng, 270_001, 4), fb.AdditiveBasis(*TERMS)
+    options = {"penalty": "ridge", "lam": 1.0}
+    chunks = fb.Accumulator(basis)
+    for start in range(0, len(y), 30_000):
+        chunks.add(x[start : start + 30_000], y[start : start + 30_000])
+    set_threads(1)
+    alone = fb.fit(x, y, basis, **options)
+    assert_close(alone(x[:50]), chunks.fit(**options)(x[:50]), 1e-9)
+    set_threads(3)
+    np.testing.assert_array_equal(fb.fit(x, y, basis, **options).coef, alone.coef)
+
+
+def test_one_point_outside_among_many_is_named(rng):
+    x, y = rows(rng, 5003, 2)
+    x[5001, 1] = 1.5
+    with pytest.raises(ValueError, match=r"in column 1, x = 1.5 \(point 5001\)"):
+        fb.fit(x, y, fb.AdditiveBasis(CUBIC, CUBIC))

@@ -109,3 +109,38 @@ def test_memory_is_a_few_copies_of_the_data(shape, bc, copies, rng):
 def test_bad_input_names_the_axis(change, message):
     with pytest.raises(ValueError, match=message):
         fb.interpolate_grid(**{"axes": (range(4), range(5)), "values": np.eye(4, 5)} | change)
+
+
+SLOPED = ([(1, 2.0)], [(2, -1.0)])
+
+
+@pytest.mark.parametrize("bc", ["not-a-knot", SLOPED], ids=["in place", "with slopes"])
+@pytest.mark.parametrize(
+    ("lengths", "shape"),
+    [((301, 250), ()), ((41, 37, 45), ()), ((90, 130), (3,)), ((5, 9001), ()), ((2500, 6), (2,))],
+)
+def test_large_grids_match_scipy_on_any_threads(lengths, shape, bc, rng, set_threads):
+    axes, values = uneven_axes(rng, *lengths), rng.normal(size=lengths + shape)
+    c = values = values + 1j * values[::-1] if shape else values
+    for axis, x in enumerate(axes):
+        c = np.moveaxis(c, axis, 0)
+        ends = [[(nu, np.full(c.shape[1:], value))] for [(nu, value)] in SLOPED]
+        peer = si.make_interp_spline(x, c, bc_type=ends if bc == SLOPED else None)
+        c = np.moveaxis(peer.c, 0, axis)
+    plan = fb.Interpolator(axes, bc=[bc] * len(axes))
+    set_threads(1)
+    alone = plan(values).c
+    assert_close(alone, c, 1e-12)
+    set_threads(3)
+    np.testing.assert_array_equal(plan(values).c, alone)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e306])
+@pytest.mark.parametrize(("k", "bc"), [(0, "not-a-knot"), (3, "natural"), (3, "periodic")])
+@pytest.mark.parametrize("count", [7, 250])
+def test_one_bad_value_anywhere_is_named(count, k, bc, bad):
+    for i, j in [(0, 0), (3, 5), (count - 1, 2), (count - 1, count - 1)]:
+        values = np.ones((count, count))
+        values[i, j] = bad
+        with pytest.raises(ValueError, match=rf"^values must be finite, but values\[{i}, {j}\]"):
+            fb.interpolate_grid([np.arange(count)] * 2, values, k, bc=bc)

@@ -114,12 +114,12 @@ def test_data_frames(rng):
     [
         ({"n_knots": 1}, "n_knots must be 2 or more"),
         ({"degree": -1}, "degree"),
-        ({"knots": "even"}, "knots must be one of"),
+        ({"knots": "even"}, 'knots must be "uniform" or'),
         ({"knots": [[0, 1], [1, 2]]}, "one column for each of 1 features"),
         ({"knots": [[0], [2], [2]]}, r"knots\[2, 0\]"),
         ({"extrapolation": "periodic", "n_knots": 3}, "degree < n_knots"),
         ({"extrapolation": "error", "knots": [[0], [1]]}, r"X\[2, 0\] = 2.0 is outside"),
-        ({"order": "K"}, "order must be one of"),
+        ({"order": "K"}, 'order must be "C" or "F"'),
     ],
 )
 def test_bad_parameters(options, message):

@@ -192,3 +192,31 @@ def test_short_calls_give_the_bits_of_long_ones(count, shape, rng):
     np.testing.assert_array_equal(out, expected)
     with pytest.raises(ValueError, match="out must have shape"):
         f(few, out=np.empty((2, *expected.shape)))
+
+
+@pytest.mark.parametrize("shape", [(), (2,)])
+@pytest.mark.parametrize("lengths", [(1, 1, 1), (2, 1, 3), (50, 1, 1), (1, 30, 20)])
+@pytest.mark.parametrize("rule", ["polynomial", "zero"])
+def test_a_small_grid_on_a_large_table(rule, lengths, shape, rng):
+    f = random_spline(rng, (3, 1, 2), shape, pieces=40, extrapolate=rule)
+    axes = [rng.uniform(0.4, 0.6, n) for n in lengths]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    assert_close(f.on_grid(axes, (1, 0, 0)), f.to_scipy()(points, nu=(1, 0, 0)))
+
+
+@pytest.mark.parametrize("count", [0, 1, 40, 41, 257])
+def test_few_points_and_their_out_may_have_any_layout(count, rng):
+    f, points = random_spline(rng, (3, 2)), rng.random((300, 2))
+    expected, points = f(points)[:count], points[:count]
+    unaligned = np.frombuffer(b"." + points.tobytes(), offset=1).reshape(-1, 2)
+    for given in (points, points[::-1].copy()[::-1], np.asfortranarray(points), unaligned):
+        np.testing.assert_array_equal(f(given), expected)
+        np.testing.assert_array_equal([f(point) for point in given], expected)
+        np.testing.assert_array_equal(f(given, out=np.empty(2 * count)[::-2]), expected)
+    np.testing.assert_array_equal(f(points, out=points[::-1, 0]), expected)
+    with pytest.raises(ValueError, match="out must have shape"):
+        f(points, out=np.empty(count + 1))
+    with pytest.raises(ValueError, match="read-only"):
+        f(points, out=np.broadcast_to(0.0, count))
+    with pytest.raises(ValueError, match="2 coordinates"):
+        f(np.ones((count, 3)))
