@@ -8,7 +8,7 @@
 
 static inline int fbs_use_avx2(void) {
 #ifdef FBS_HAS_AVX2
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return FBS_USUALLY(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
 #else
     return 0;
 #endif

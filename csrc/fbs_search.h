@@ -16,10 +16,12 @@
 #define FBS_INLINE static inline __attribute__((always_inline))
 #define FBS_RARE static inline __attribute__((cold))
 #define FBS_PREFETCH(address) __builtin_prefetch(address)
+#define FBS_USUALLY(condition) __builtin_expect(!!(condition), 1)
 #else
 #define FBS_INLINE static inline
 #define FBS_RARE static inline
 #define FBS_PREFETCH(address) ((void)(address))
+#define FBS_USUALLY(condition) (condition)
 #endif
 
 /* Exported code is mostly built with -O2, where gcc leaves even the shortest loop as a loop. */
@@ -80,8 +82,19 @@ FBS_INLINE double fbs_clamp(double x, double lowest, double highest) {
     return x < highest ? x : highest;
 }
 
-FBS_INLINE uint64_t fbs_bucket(const double *search, double x) {
-    double y = fbs_clamp(x - search[FBS_ORIGIN], search[FBS_LOWEST], search[FBS_HIGHEST]);
+/* The same outside a loop, where gcc would make branches of it. */
+FBS_INLINE double fbs_clamp_one(double x, double lowest, double highest) {
+#ifdef FBS_HAS_AVX2
+    __m128d raised = _mm_max_sd(_mm_set1_pd(x), _mm_set_sd(lowest));
+    return _mm_cvtsd_f64(_mm_min_sd(raised, _mm_set_sd(highest)));
+#else
+    return fbs_clamp(x, lowest, highest);
+#endif
+}
+
+FBS_INLINE uint64_t fbs_bucket(const double *search, double x, int alone) {
+    double y = x - search[FBS_ORIGIN], lowest = search[FBS_LOWEST], highest = search[FBS_HIGHEST];
+    y = alone ? fbs_clamp_one(y, lowest, highest) : fbs_clamp(y, lowest, highest);
     return (fbs_bits(y) - fbs_bits(search[FBS_BASE])) >> fbs_word(search, FBS_SHIFT);
 }
 
@@ -92,10 +105,10 @@ FBS_INLINE size_t fbs_advance(const double *search, size_t row, size_t step, siz
 }
 
 FBS_INLINE size_t fbs_find_row(const double *search, double x, fbs_counter count) {
-    size_t row = fbs_word(search, fbs_word(search, FBS_BUCKETS) + fbs_bucket(search, x));
+    size_t row = fbs_word(search, fbs_word(search, FBS_BUCKETS) + fbs_bucket(search, x, 1));
     size_t reached = count(search + FBS_BREAKS + row, &x);
     row += reached;
-    if (reached == FBS_WINDOW) {
+    if (!FBS_USUALLY(reached < FBS_WINDOW)) {
         size_t last = fbs_word(search, FBS_PIECES) + 3;
         for (size_t step = fbs_word(search, FBS_STEP); step >= FBS_WINDOW; step >>= 1)
             row = fbs_advance(search, row, step, last, x);
@@ -180,7 +193,7 @@ FBS_INLINE void fbs_find_rows(const double *search, size_t n, const double *x, u
         fbs_rows_on_lattice(search, n, x, rows))
         return;
 #endif
-    for (size_t p = 0; p < n; p++) buckets[p] = first + fbs_bucket(search, x[p]);
+    for (size_t p = 0; p < n; p++) buckets[p] = first + fbs_bucket(search, x[p], 0);
     for (size_t p = 0; p < n; p++) {
         size_t row = fbs_word(search, buckets[p]), reached = count(breaks + row, x + p);
         rows[p] = (uint32_t)(row + reached);

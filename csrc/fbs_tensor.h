@@ -13,12 +13,24 @@ typedef struct { int ndim, width, orders[FBS_MAX_AXES]; } fbs_shape;
 /* The k + 1 B-splines of an axis at a point, their slopes, and its stride in floats. */
 typedef struct { double weights[FBS_MAX_ORDER], slopes[FBS_MAX_ORDER]; size_t stride; } fbs_axis;
 
+/* fbs_locate, but on equally spaced knots a guess comes first. The work that follows need not wait
+ * for its check, as it must for a search. */
+FBS_INLINE size_t fbs_locate_by_guess(const double *search, double *x, fbs_counter count) {
+    if (search[FBS_LATTICE_MARGIN] > 0) {
+        double position = (*x - search[FBS_LATTICE_ORIGIN]) * search[FBS_LATTICE_SCALE] + 3;
+        double last = (double)fbs_word(search, FBS_PIECES) + 1;
+        size_t row = (size_t)(int64_t)fbs_clamp_one(position, 2, last);
+        if (FBS_USUALLY(search[FBS_BREAKS - 1 + row] <= *x && *x < search[FBS_BREAKS + row])) return row;
+    }
+    return fbs_locate(search, x, count);
+}
+
 /* Fills in one axis, and returns how far along it the point's coefficients start. */
 FBS_INLINE size_t fbs_weigh(const double *axes, const fbs_shape *shape, int index, double x, int nu,
                             int differentiates, fbs_axis *axis, fbs_counter count, int fused) {
     const double *fields = axes + FBS_FIELDS * index, *search = axes + fbs_bits(fields[0]);
     int order = shape->orders[index];
-    size_t row = fbs_locate(search, &x, count), length = (size_t)((order * order + 5) & -4);
+    size_t row = fbs_locate_by_guess(search, &x, count), length = (size_t)((order * order + 5) & -4);
     const double *piece = axes + fbs_bits(fields[1]) + row * length;
     fbs_piece_values(piece, order - 1, order, x, nu < order ? nu : order, axis->weights, fused);
     if (differentiates) fbs_piece_values(piece, order - 1, order, x, 1, axis->slopes, fused);

@@ -25,8 +25,26 @@ import numpy as np
 from fastbspline.kernels.cox_de_boor import weights_under_rule
 from fastbspline.kernels.hints import one_less, rarely
 from fastbspline.kernels.horner import far_values, horner, locate
-from fastbspline.kernels.layout import MAX_TABLE_DEGREE, SPANS
-from fastbspline.kernels.primitives import Lanes, load, read, read_word, scratch, to_bits, write
+from fastbspline.kernels.layout import (
+    BREAKS,
+    LATTICE_MARGIN,
+    LATTICE_ORIGIN,
+    LATTICE_SCALE,
+    MAX_TABLE_DEGREE,
+    ROWS,
+    SPANS,
+)
+from fastbspline.kernels.primitives import (
+    Lanes,
+    if_less,
+    load,
+    multiply_add,
+    read,
+    read_word,
+    scratch,
+    to_bits,
+    write,
+)
 from fastbspline.runtime.compile import (
     Floats,
     FloatsOut,
@@ -83,6 +101,18 @@ def placed(axes: Floats, place: Place, order: int, row: int, x: float) -> tuple[
     return piece, u, first
 
 
+@inlined
+def _locate_by_guess(search: Floats, x: float) -> tuple[int, float]:
+    """`locate`, after a guess on equally spaced knots. What follows need not wait for its check."""
+    if search[LATTICE_MARGIN] > 0:
+        position = multiply_add(x - search[LATTICE_ORIGIN], search[LATTICE_SCALE], 3.0)
+        position, last = if_less(2.0, position, position, 2.0), search[ROWS] - 3
+        row = int(if_less(position, last, position, last))
+        if not rarely(not read(search, row, BREAKS - 1) <= x < read(search, row, BREAKS)):
+            return row, x
+    return locate(search, x)
+
+
 @recursive
 def place_point(
     axes: Floats, places: Any, orders: Orders, x: Floats, axis: int, pieces: Offsets, u: FloatsOut
@@ -90,7 +120,7 @@ def place_point(
     """Place the coordinates from `axis` on, and return how far each moves the first coefficient."""
     if len(orders) == 0:
         return ()
-    row, wrapped = locate(axes[np.uint64(places[0][0]) :], read(x, axis, 0))
+    row, wrapped = _locate_by_guess(axes[np.uint64(places[0][0]) :], read(x, axis, 0))
     pieces[np.uint64(axis)], own, first = placed(axes, places[0], orders[0], row, wrapped)
     write(u, axis, 0, own)
     return (first,) + place_point(axes, places[1:], orders[1:], x, axis + 1, pieces, u)
