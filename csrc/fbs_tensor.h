@@ -38,32 +38,41 @@ FBS_INLINE size_t fbs_weigh(const double *axes, const fbs_shape *shape, int inde
     return (fbs_word(search, fbs_word(search, FBS_SPANS) + row) + 1 - (size_t)order) * axis->stride;
 }
 
+/* sums = weight * from, plus sums unless it is the first term. `from` has `order` runs of `count`
+ * floats, `step` apart. */
+FBS_INLINE void fbs_add_line(double *sums, int is_first, double weight, const double *from, int order,
+                             int count, int step, int fused) {
+    int runs = count == step ? 1 : order, length = order * count / runs;
+    for (int run = 0; run < runs; run++, sums += length, from += step)
+        for (int j = 0; j < length; j++)
+            sums[j] = is_first ? weight * from[j] : fbs_multiply_add(weight, from[j], sums[j], fused);
+}
+
 /* `count` <= FBS_OUTPUTS outputs of the value or, unless `along` is -1, of the slope along that axis.
- * The lines of the last axis are summed first, since their floats lie side by side. */
+ * The lines of the last axis are summed first, since their floats lie side by side, and a plane at
+ * a time, so that no sum waits long for the one before. */
 FBS_INLINE void fbs_contract(const fbs_shape *shape, const fbs_axis *axes, int along, const double *c,
                              int count, double *out, int fused) {
-    int last = shape->ndim - 1, order = shape->orders[last], lines = 1;
+    int last = shape->ndim - 1, order = shape->orders[last], planes = 1;
+    int inner = last ? last - 1 : 0, lines = last ? shape->orders[inner] : 1;
     const double *ending = along == last ? axes[last].slopes : axes[last].weights;
-    double sums[FBS_MAX_ORDER * FBS_OUTPUTS];
-    FBS_UNROLL for (int a = 0; a < last; a++) lines *= shape->orders[a];
-    for (int j = 0; j < order * count; j++) sums[j] = 0;
-    FBS_UNROLL for (int line = 0; line < lines; line++) {
+    const double *within = along == inner ? axes[inner].slopes : axes[inner].weights;
+    double sums[FBS_MAX_ORDER * FBS_OUTPUTS], part[FBS_MAX_ORDER * FBS_OUTPUTS];
+    FBS_UNROLL for (int a = 0; a < inner; a++) planes *= shape->orders[a];
+    FBS_UNROLL for (int plane = 0; plane < planes; plane++) {
         const double *from = c;
         double weight = 1;
-        int rest = line;
-        FBS_UNROLL for (int a = 0; a < last; a++) {
+        int rest = plane;
+        FBS_UNROLL for (int a = 0; a < inner; a++) {
             int i = rest % shape->orders[a];
             weight *= along == a ? axes[a].slopes[i] : axes[a].weights[i];
             from += (size_t)i * axes[a].stride;
             rest /= shape->orders[a];
         }
-        if (count == shape->width)
-            for (int j = 0; j < order * count; j++)
-                sums[j] = fbs_multiply_add(weight, from[j], sums[j], fused);
-        else
-            for (int i = 0; i < order; i++)
-                for (int o = 0, j = i * count; o < count; o++, j++)
-                    sums[j] = fbs_multiply_add(weight, from[i * shape->width + o], sums[j], fused);
+        FBS_UNROLL for (int i = 0; i < lines; i++)
+            fbs_add_line(part, i == 0, last ? within[i] : 1, from + (size_t)i * axes[inner].stride, order,
+                         count, shape->width, fused);
+        fbs_add_line(sums, plane == 0, weight, part, order, count, count, fused);
     }
     for (int o = 0; o < count; o++) {
         double total = ending[0] * sums[o];
