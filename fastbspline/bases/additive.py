@@ -145,7 +145,7 @@ class AdditiveBasis(Basis):
         return points
 
     def _refuse_undefined(self, x: Floats) -> None:
-        if len(x) > FEW_TO_BOUND:
+        if len(x) > FEW_TO_BOUND and all(isinstance(own, int) for own in self._columns):
             # Only a failure needs the points themselves, to name the one at fault.
             with contextlib.suppress(ValueError):
                 return self._refuse_undefined(bounding_box(x))

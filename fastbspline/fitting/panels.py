@@ -23,8 +23,12 @@ def solve_along(method: Collocation, y: Numbers, c: Numbers, axis: int, ndim: in
     before, after = math.prod(c.shape[:axis]), math.prod(c.shape[axis + 1 : ndim])
     size, value_shape, floats = c.shape[axis], c.shape[ndim:], c.nbytes // 8
     width = floats // (before * size)
-    if floats <= _PANEL_FLOATS:
+
+    def at_once() -> bool:
         return method.solve(flat(y), method.end_values(value_shape, c.dtype, after), width, flat(c))
+
+    if floats <= _PANEL_FLOATS:
+        return at_once()
     given, found = y.reshape(before, y.shape[axis], after, -1), c.reshape(before, size, after, -1)
     usable = []
 
@@ -53,4 +57,7 @@ def solve_along(method: Collocation, y: Numbers, c: Numbers, axis: int, ndim: in
             usable.append(solve_panel(slice(count * i // panels, count * (i + 1) // panels)))
 
     run_sliced(by_panels, panels, floats / panels)
+    if axis == 0 and not all(usable):
+        # A swing counts against all the data, of which a panel may hold only the smallest.
+        return at_once()
     return all(usable)

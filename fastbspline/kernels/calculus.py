@@ -130,10 +130,11 @@ def period_part(
     if turns == 0 and part == 0:
         return _stretched(start, stop, b - a, lo, hi)
     if turns == 1 and part < 2:
-        seam = hi if a == start else max(b - (stop - lo), a)
+        # Lengths on either side of the seam, whose own place would round far from the domain.
+        after = b - hi if a == start else min(stop - lo, b - a)
         if part == 0:
-            return _stretched(start, hi, seam - a, lo, hi)
-        return _stretched(lo, stop, b - seam, lo, hi)
+            return _stretched(start, hi, hi - a if a == start else (b - a) - after, lo, hi)
+        return _stretched(lo, stop, after, lo, hi)
     if part == 0:
         return start, hi if turns > 0 else stop, 1.0
     return (lo, stop, min(turns, 1.0)) if part == 1 else (lo, hi, max(turns - 1, 0.0))

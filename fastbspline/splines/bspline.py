@@ -30,7 +30,7 @@ from fastbspline.splines.calculus import Calculus
 from fastbspline.splines.evaluation import Tables, point_cost, point_function, prepare, tabulate
 from fastbspline.splines.inverse import LineInverse
 from fastbspline.splines.knots import Extrapolate, Knots, Rule, greville_abscissae, partial_cost
-from fastbspline.splines.output import can_fill_directly, check_out, new_result
+from fastbspline.splines.output import can_fill_directly, check_out, deliver, new_result
 
 # Fewer results than this, up to that degree, are never worth a second thread.
 SHORT, _SHORT_DEGREE = 2**14, 15
@@ -159,18 +159,20 @@ class BSpline(Calculus):
             if is_float and out is None and (point := self._point or self._bind_point()):
                 return point(x, nu)  # type: ignore[arg-type]
             x = numeric(x, "x")
-        if out is None and (n := x.size) < SHORT and (plain := self._plain or self._find_plain()):
+        if (n := x.size) < SHORT and (plain := self._plain or self._find_plain()):
             search, pieces, loop = plain
             if x.dtype is FLOAT:
                 if x.ndim == 1 and x.flags.carray:
                     loop(search, pieces, nu, x, values := empty(n))
-                    return values
+                    return values if out is None else deliver(values, out)
                 values = x.copy()
             else:
                 values = (x if x.dtype.kind in "fiu" else numeric(x, "x")).astype(FLOAT, "C")
             # The copy that converts x becomes the result.
             run = values if (ndim := x.ndim) == 1 else values.ravel()
             loop(search, pieces, nu, run, run)
+            if out is not None:
+                return deliver(values, out)
             return values if ndim else values.item()
         return self._evaluate(x if x.dtype is FLOAT else numeric(x, "x"), nu, out)
 

@@ -144,3 +144,9 @@ def test_one_bad_value_anywhere_is_named(count, k, bc, bad):
         values[i, j] = bad
         with pytest.raises(ValueError, match=rf"^values must be finite, but values\[{i}, {j}\]"):
             fb.interpolate_grid([np.arange(count)] * 2, values, k, bc=bc)
+
+
+def test_a_swing_in_small_values_counts_against_the_whole_grid():
+    axes, values = (np.r_[0, 1e-15, 1:299], np.arange(300)), np.ones((300, 300))
+    values[0, 150:], values[1:, 150:] = 0, 1e-6
+    assert_close(fb.interpolate_grid(axes, values, (3, 1)).on_grid(axes), values, 1e-8)

@@ -141,6 +141,15 @@ def test_short_periodic_intervals_keep_their_digits(lo, hi):
             assert got == pytest.approx([expected] * 2, rel=1e-14, abs=0)
 
 
+def test_a_periodic_integral_across_a_far_seam_keeps_its_digits():
+    period, a, b = 2 * np.pi, 1.7e9 + 2, 1.7e9 + 7
+    s = fb.BSpline(np.r_[0, np.linspace(0, period, 5), period], [2, 3, 2, 1, 2], 1, "periodic")
+    expected = s.integrate(a % period, period) + s.integrate(0, b % period)
+    assert s.integrate(a, b) == pytest.approx(expected, rel=1e-14)
+    length = s.arc_length(a % period, period) + s.arc_length(0, b % period)
+    assert s.arc_length(a, b) == pytest.approx(length, rel=1e-14)
+
+
 @pytest.mark.parametrize("spacing", ["random", "repeated"])
 def test_one_integral_over_any_number_of_pieces(spacing, rng):
     s = random_spline(rng, 3, spacing=spacing, pieces=30)
