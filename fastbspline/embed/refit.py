@@ -35,7 +35,8 @@ from fastbspline.kernels.inverse import build_bounds, compiled_bounds_length
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE, ROWS, compiled_row_length
 from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.kernels.primitives import read, write
-from fastbspline.runtime.compile import Floats, FloatsOut, Indices, allocating, inlined
+from fastbspline.kernels.vectors import copy_run
+from fastbspline.runtime.compile import Floats, Indices, allocating, inlined
 from fastbspline.splines.arrays import COMPLEX, flat
 
 #: How an axis is solved, besides by `Collocation`, for which its `constants` stand.
@@ -117,12 +118,6 @@ def _right_sides(stage: Stage, width: int, parts: int) -> Any:
     return rows
 
 
-@inlined
-def _copy(source: Floats, start: int, count: int, target: FloatsOut, to: int) -> None:
-    for i in range(count):
-        write(target, to, i, read(source, start, i))
-
-
 @functools.cache
 def _solve_along(method: Any, is_scalar: bool) -> Any:
     """``solve(stage, y, width, parts)``: coefficients for y, and whether they are finite."""
@@ -133,7 +128,7 @@ def _solve_along(method: Any, is_scalar: bool) -> Any:
         if len(stage.sources):
             given, y = y, np.empty(len(y))
             for i in range(len(stage.sources)):
-                _copy(given, stage.sources[i] * width, width, y, i * width)
+                copy_run(given, stage.sources[i] * width, width, y, i * width)
         c = np.empty(2 * len(y))
         if is_monotone:
             slopes = np.empty(len(y))
@@ -205,7 +200,7 @@ def _padded(stages: Any, c: Any) -> Any:
             gap = stage.margin * (length // stage.size)
             given, c = c, np.zeros(lines * (length + 2 * gap))
             for line in range(lines):
-                _copy(given, line * length, length, c, line * (length + 2 * gap) + gap)
+                copy_run(given, line * length, length, c, line * (length + 2 * gap) + gap)
         lines *= stage.size + 2 * stage.margin
     return c
 
@@ -222,7 +217,7 @@ def _line_maker(traits: LineTraits) -> Any:
         end = n + int(plan.search[ROWS]) * compiled_row_length(k, width) * is_tabulated
         storage = np.empty(end + compiled_bounds_length(n) * is_invertible)
         c, pieces, bounds = storage[:n], storage[n * is_tabulated : end], storage[end:]
-        _copy(found, 0, n, c, 0)
+        copy_run(found, 0, n, c, 0)
         if is_tabulated:
             build_pieces(
                 plan.search, plan.t, c, width, width, compiled_row_length(k, width), pieces

@@ -8,6 +8,7 @@ combinations, however uneven the knots (the Oslo algorithm).
 
 from fastbspline.kernels.hints import never_inline
 from fastbspline.kernels.primitives import read, scratch, write
+from fastbspline.kernels.vectors import copy_run
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 
@@ -95,29 +96,23 @@ def rewrite(
             write(out, j * width, o, total)
 
 
-@inlined
-def _copy(source: Floats, start: int, count: int, target: FloatsOut, to: int) -> None:
-    for i in range(count):
-        write(target, to, i, read(source, start, i))
-
-
 @kernel
 def insert(t: Floats, c: Floats, k: int, new: Floats, tau: FloatsOut, out: FloatsOut) -> None:
     """Merge at least one ascending new knot, none below t[0], into t and rewrite c on them."""
     work, size, count = scratch(2 * k + 2, 0.0), len(t) - k - 1, len(new)
     width = len(c) // size
     first = last = last_at_most(t, 0, len(t) - 1, new[0]) + 1
-    _copy(t, 0, first, tau, 0)
+    copy_run(t, 0, first, tau, 0)
     for n in range(count):
         while last < len(t) and t[last] <= new[n]:
             tau[last + n] = t[last]
             last += 1
         tau[last + n] = new[n]
-    _copy(t, last, len(t) - last, tau, last + count)
+    copy_run(t, last, len(t) - last, tau, last + count)
     # Coefficients whose knots all lie before the new ones, or all after, stay as they are.
     start, stop = max(min(first - k, size), 0), min(last - 1, size) + count
-    _copy(c, 0, start * width, out, 0)
-    _copy(c, (stop - count) * width, (size + count - stop) * width, out, stop * width)
+    copy_run(c, 0, start * width, out, 0)
+    copy_run(c, (stop - count) * width, (size + count - stop) * width, out, stop * width)
     rewrite(t, c, k, tau[start : stop + k + 1], k, work, out[start * width : stop * width])
 
 

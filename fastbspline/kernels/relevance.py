@@ -15,6 +15,7 @@ of Phi'Phi, and slots[i] is the place of row i, or -1. `model` is its own length
 import math
 
 from fastbspline.kernels.primitives import multiply_add
+from fastbspline.kernels.vectors import add_multiple
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, inlined, kernel
 
 #: Why `take_steps` returned.
@@ -32,12 +33,6 @@ _QUIETEST = 1e-16
 
 
 @inlined
-def _add_multiple(factor: float, row: Floats, out: FloatsOut) -> None:
-    for i in range(len(out)):
-        out[i] = multiply_add(factor, row[i], out[i])
-
-
-@inlined
 def _combine_rows(
     gram: Floats, slots: Indices, features: Indices, factors: Floats, out: FloatsOut
 ) -> None:
@@ -51,7 +46,7 @@ def _combine_rows(
         for i in range(m):
             out[i] += multiply_add(f0, r0[i], f1 * r1[i]) + multiply_add(f2, r2[i], f3 * r3[i])
     for a in range(whole, len(factors)):
-        _add_multiple(factors[a], gram[slots[features[a]] * m :], out)
+        add_multiple(factors[a], gram[slots[features[a]] * m :][:m], out)
 
 
 @inlined
@@ -134,9 +129,9 @@ def _update(
     _combine_rows(gram, slots, model[1:], column, e)
     for a in range(size):
         row = _HEAD + 2 * m + room * (1 + a)
-        _add_multiple(kappa * column[a], column, block[row : row + size])
-    _add_multiple(kappa * amount, column, block[_HEAD + 2 * m : _HEAD + 2 * m + size])
-    _add_multiple(-kappa * amount, e, block[_HEAD + m : _HEAD + 2 * m])
+        add_multiple(kappa * column[a], column, block[row : row + size])
+    add_multiple(kappa * amount, column, block[_HEAD + 2 * m : _HEAD + 2 * m + size])
+    add_multiple(-kappa * amount, e, block[_HEAD + m : _HEAD + 2 * m])
     s = block[_HEAD : _HEAD + m]
     for i in range(m):
         s[i] -= kappa * e[i] * e[i]
@@ -151,7 +146,7 @@ def _entering_column(
     last, sigma = len(column) - 1, block[_HEAD + 2 * m + room :]
     column[:] = 0.0
     for a in range(last):
-        _add_multiple(-products[model[1 + a]], sigma[a * room :], column[:last])
+        add_multiple(-products[model[1 + a]], sigma[a * room : a * room + last], column)
     column[last], block[_HEAD + 2 * m + last] = 1.0, 0.0
     for a in range(last + 1):
         sigma[a * room + last] = sigma[last * room + a] = 0.0

@@ -7,6 +7,7 @@ column. Loose rows are stored alike: row q holds the entries from column starts[
 import math
 
 from fastbspline.kernels.primitives import load, multiply_add, read, scratch, store, write
+from fastbspline.kernels.vectors import add_multiple
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, inlined, kernel
 
 _LANES = 8
@@ -30,12 +31,6 @@ def _dot(a: Floats, b: Floats, lanes: FloatsOut) -> float:
     for i in range(whole, len(a)):
         total = multiply_add(read(a, i, 0), read(b, i, 0), total)
     return total
-
-
-@inlined
-def _add_multiple(factor: float, a: Floats, out: FloatsOut) -> None:
-    for i in range(len(a)):
-        out[i] = multiply_add(factor, a[i], out[i])
 
 
 @inlined
@@ -100,7 +95,7 @@ def factor_band(band: FloatsOut, reach: int, norms: FloatsOut) -> bool:
 def _solve_transposed(r: Floats, reach: int, v: FloatsOut) -> None:
     for i in range(len(v)):
         v[i] /= r[i * reach]
-        _add_multiple(-v[i], r[i * reach + 1 : i * reach + min(reach, len(v) - i)], v[i + 1 :])
+        add_multiple(-v[i], r[i * reach + 1 : i * reach + min(reach, len(v) - i)], v[i + 1 :])
 
 
 @inlined
@@ -158,7 +153,7 @@ def invert_within_band(r: Floats, reach: int, out: FloatsOut) -> None:
         own, row = r[i * reach : i * reach + live], out[i * reach : i * reach + live]
         for j in range(1, live):
             below = out[(i + j) * reach : (i + j) * reach + live - j]
-            _add_multiple(own[j], below, row[j:])
+            add_multiple(own[j], below, row[j:])
             row[j] += _dot(own[j + 1 :], below[1:], lanes)
         for j in range(1, live):
             row[j] /= -own[0]
@@ -172,7 +167,7 @@ def add_products(starts: Indices, rows: Floats, reach: int, band: FloatsOut) -> 
         row = rows[q * reach : q * reach + min(reach, len(band) // reach - starts[q])]
         for i in range(len(row)):
             if row[i] != 0:
-                _add_multiple(row[i], row[i:], band[(starts[q] + i) * reach :])
+                add_multiple(row[i], row[i:], band[(starts[q] + i) * reach :])
 
 
 @kernel
