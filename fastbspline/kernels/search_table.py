@@ -24,9 +24,6 @@ def search_length(pieces: int) -> int:
     return BREAKS + pieces + 3 + WINDOW + (words + 1) // 2
 
 
-compiled_search_length = inlined(search_length)
-
-
 @inlined
 def _fit_buckets(origin: float, lo: float, hi: float, budget: int) -> BucketMap:
     """The finest map from `origin` with `budget` buckets in the domain, and one beyond each end."""

@@ -4,7 +4,8 @@
 solve a least-squares problem on them, and calls its integrand on whole arrays.
 
 A cell's error is the difference between its Gauss rule and a Lobatto rule of the same degree. The
-latter has nodes at the cell's ends, so no jump can hide beyond the outermost node.
+latter has nodes at the cell's ends, so no jump can hide beyond the outermost node. Cells are held
+in an array of shape (count, ndim, 2).
 """
 
 import functools
@@ -36,11 +37,10 @@ class QuadratureWarning(RuntimeWarning):
 
 
 class Quadrature(NamedTuple):
-    """Nodes of shape (n, ndim) and their weights. `cells` has shape (count, ndim, 2)."""
+    """Nodes of shape (n, ndim) and their weights."""
 
     points: Floats
     weights: Floats
-    cells: Floats
     converged: bool
 
 
@@ -69,7 +69,7 @@ def adapt(
         )
     cells = cells[np.lexsort(cells[:, ::-1, 0].T)]
     points, weights = _place(box, cells)
-    return Quadrature(points.reshape(-1, len(box)), weights.ravel(), cells, converged)
+    return Quadrature(points.reshape(-1, len(box)), weights.ravel(), converged)
 
 
 def _refine(
