@@ -28,7 +28,6 @@ from fastbspline.fitting.collocation import Collocation
 from fastbspline.fitting.hermite import Hermite
 from fastbspline.fitting.interpolation import Interpolator
 from fastbspline.fitting.plans import LinePlan
-from fastbspline.fitting.sites import Order
 from fastbspline.kernels.collocation import first_unclosed, solver
 from fastbspline.kernels.hermite import hermite_coefficients, monotone_slopes
 from fastbspline.kernels.inverse import build_bounds, compiled_bounds_length
@@ -38,6 +37,7 @@ from fastbspline.kernels.primitives import read, write
 from fastbspline.kernels.vectors import copy_run
 from fastbspline.runtime.compile import Floats, Indices, allocating, inlined
 from fastbspline.splines.arrays import COMPLEX, flat
+from fastbspline.splines.sites import Order
 
 #: How an axis is solved, besides by `Collocation`, for which its `constants` stand.
 _MONOTONE, _GIVEN_SLOPES = "monotone", "slopes"

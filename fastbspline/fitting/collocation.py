@@ -9,13 +9,13 @@ from numpy import empty
 
 from fastbspline.bases.bspline import periodic_knots
 from fastbspline.fitting.end_conditions import Derivative, fixed_derivatives, require_determined
-from fastbspline.fitting.sites import Order, require_count
 from fastbspline.kernels.collocation import Solver, end_row, factorer, solver
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import COMPLEX, FLOAT, Numbers, flat
 from fastbspline.splines.knots import Knots, Rule, clamped_knots, require_knot_count
+from fastbspline.splines.sites import Order, require_count
 
 _NO_FLOATS = empty(0)
 _IN_ORDER = empty(0, np.int32)

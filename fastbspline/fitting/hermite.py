@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastbspline.fitting.sites import Order, require_closed, require_count
 from fastbspline.kernels.hermite import hermite_coefficients, monotone_slopes
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import COMPLEX, Numbers, as_axis, as_numbers, flat, require_finite
 from fastbspline.splines.knots import Knots, Rule, clamped_knots, require_knot_count
+from fastbspline.splines.sites import Order, require_closed, require_count
 
 
 class Hermite:

@@ -10,7 +10,6 @@ from fastbspline.fitting.collocation import Collocation
 from fastbspline.fitting.end_conditions import EndConditions
 from fastbspline.fitting.hermite import Hermite
 from fastbspline.fitting.panels import solve_along
-from fastbspline.fitting.sites import require_closed, sorted_sites
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import (
     COMPLEX,
@@ -24,6 +23,7 @@ from fastbspline.splines.axes import Axes, as_axis_degree, axis_list, naming_axi
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Extrapolate, Rule, as_degree, as_rule
 from fastbspline.splines.ndbspline import NdBSpline
+from fastbspline.splines.sites import require_closed, sorted_sites
 
 
 class LinePlan:

@@ -12,7 +12,6 @@ from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.fitting.collocation import per_unit
 from fastbspline.fitting.end_conditions import Derivative, one_end
 from fastbspline.fitting.interpolation import interpolate
-from fastbspline.fitting.sites import sorted_sites
 from fastbspline.kernels.collocation import MOST_SWING
 from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.runtime.compile import Floats
@@ -21,6 +20,7 @@ from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
 from fastbspline.splines.arrays import Numbers, as_numbers, as_vector, flat, numeric, require_finite
 from fastbspline.splines.knots import Knots, as_degree, clamped_knots
+from fastbspline.splines.sites import sorted_sites
 
 # In SciPy each name is one condition, whatever the degree.
 _NAMED = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)]}

@@ -23,6 +23,7 @@ from fastbspline.splines.arrays import (
 )
 from fastbspline.splines.axes import as_box
 from fastbspline.splines.output import new_result
+from fastbspline.splines.sites import sorted_sites
 
 # With more outputs than this, BLAS multiplies the cardinal functions by the values faster.
 _FEW_OUTPUTS = 8
@@ -184,14 +185,8 @@ def _checked_nodes(given: ArrayLike) -> Floats:
             f"x must hold at least one node and at most {_MOST_NODES:,}, but has {len(x):,}. For "
             "more, interpolate with a spline."
         )
-    require_finite(x, "x")
-    ranked = np.sort(x)
-    if len(repeated := ranked[1:][ranked[1:] == ranked[:-1]]):
-        first, second = np.flatnonzero(x == repeated[0])[:2]
-        raise ValueError(
-            f"x must not repeat a node, but x[{first}] and x[{second}] are both {x[first]}. "
-            "Remove one, or use fit for noisy data."
-        )
+    # Only its refusals are wanted: the nodes keep their order.
+    sorted_sites(x, "x")
     freeze(x)
     return x
 
