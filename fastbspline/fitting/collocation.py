@@ -76,6 +76,9 @@ class Collocation:
         if k == 0:
             # The last site needs a piece of its own, however short.
             t = np.append(x, np.nextafter(x[-1], np.inf))
+            if rule == "periodic" and (before := np.nextafter(x[-1], -np.inf)) > x[-2]:
+                # Beyond the site, that piece would lengthen the period.
+                t[-2:] = before, x[-1]
         else:
             places = x if k % 2 else 0.5 * (x[:-1] + x[1:])
             dropped = (k + 1) // 2

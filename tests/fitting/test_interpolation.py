@@ -92,6 +92,19 @@ def test_degree_zero_holds_each_value_until_the_next_site():
     np.testing.assert_array_equal(s([0, 1, 2.9, 3, 4]), [5, 6, 6, 5, 6])
 
 
+def test_steps_wrap_with_the_period_of_their_sites():
+    x, y, at = [0, 1, 3], [5, 6, 7], np.array([-3, -2, 0, 1, 2.9, 3, 4, 6, 7, 301])
+    expected = [5, 6, 5, 6, 6, 7, 6, 5, 6, 6]
+    s = fb.interpolate(x, y, 0, extrapolate="periodic")
+    assert s.domain == (0, 3)
+    np.testing.assert_array_equal(s(at), expected)
+    f = fb.interpolate_grid([x], y, 0, extrapolate="periodic")
+    np.testing.assert_array_equal(f(at[:, None]), expected)
+    touching = [0, 1, np.nextafter(1, 2)]
+    s = fb.interpolate(touching, y, 0, extrapolate="periodic")
+    np.testing.assert_array_equal(s(touching), y)
+
+
 def test_a_periodic_line_wraps():
     assert fb.interpolate([0, 1, 3], [2, 6, 2], 1, bc="periodic")(4) == 6
 
