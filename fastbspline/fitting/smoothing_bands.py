@@ -1,5 +1,6 @@
 """The uncertainty of a smoothing spline."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -32,11 +33,13 @@ class SmootherUncertainty:
     def __init__(self, basis: BSplineBasis, sites: Floats, weights: Floats, lam: float) -> None:
         self.basis, self.sites, self.weights, self.lam = basis, sites, weights, lam
         self._span = float(sites[-1] - sites[0])
+        # The banded fit takes x in this unit, since its lam goes with the cube of the span.
+        self._unit = math.ldexp(1, math.frexp(self._span)[1])
 
     def variances(self, points: Floats, nu: Any = 0) -> Floats:
         points, nu = points.ravel(), as_integer(nu, "nu")
         if nu > 1:
-            return self._banded.variances(points, nu)
+            return self._banded_variances(points, nu)
         inside = np.fmin(np.fmax(points, self.sites[0]), self.sites[-1])
         ties = Ties.of(np.r_[self.sites, inside])
         weights = ties.summed(np.r_[self.weights, np.zeros(len(points))])
@@ -59,7 +62,7 @@ class SmootherUncertainty:
         if nu:
             variances = variances / self._span / self._span
         if cancelled.any():
-            variances[cancelled] = self._banded.variances(points[cancelled], nu)
+            variances[cancelled] = self._banded_variances(points[cancelled], nu)
         return variances
 
     def coef_variances(self) -> Floats:
@@ -75,9 +78,16 @@ class SmootherUncertainty:
 
         return spread
 
+    def _banded_variances(self, points: Floats, nu: int) -> Floats:
+        variances = self._banded.variances(points / self._unit, nu)
+        # From the fourth derivative on, they are 0 in any unit.
+        for _ in range(2 * min(nu, 3)):
+            variances /= self._unit
+        return variances
+
     @cached_property
     def _natural(self) -> NaturalBasis:
-        return NaturalBasis(self.basis.t[3:-3])
+        return NaturalBasis(self.basis.t[3:-3] / self._unit)
 
     @cached_property
     def _banded(self) -> Covariance:
@@ -88,8 +98,8 @@ class SmootherUncertainty:
                 "values and slopes, and not when it all but interpolates. Use fit with a smaller "
                 'NaturalBasis and penalty="derivative".'
             )
-        smoothness = Smoothness(np.array([self.lam]) * self._span**3)
-        rows = Rows(self.sites, np.zeros(len(self.sites)), self.weights)
+        smoothness = Smoothness(np.array([self.lam]) * (self._span / self._unit) ** 3)
+        rows = Rows(self.sites / self._unit, np.zeros(len(self.sites)), self.weights)
         estimate = solve_rows(self._natural, rows, Options(False, "derivative", 2, smoothness))
         assert isinstance(estimate.uncertainty, Covariance)
         assert estimate.uncertainty.r is not None

@@ -153,6 +153,21 @@ def test_units_do_not_matter(method, rng):
         assert_close(r.lam / a**3 / 7, plain.lam, 1e-7)
 
 
+@pytest.mark.parametrize("unit", [1e-120, 1e-6, 1e120])
+def test_standard_errors_of_coefficients_do_not_depend_on_units(unit, rng):
+    u = np.linspace(0, 1, 60)
+    y = np.sin(6 * u) + 0.2 * rng.normal(size=60)
+    assert_close(fb.smooth(unit * u, y, df=6).coef_std, fb.smooth(u, y, df=6).coef_std, 1e-7)
+
+
+@pytest.mark.parametrize("nu", [2, 3, 4])
+def test_standard_errors_of_high_derivatives_match_those_of_fit(nu, rng):
+    x, y, at = np.linspace(5, 305, 30), rng.normal(size=30), [0, 17, 200, 304]
+    peer = fb.fit(x, y, fb.NaturalBasis(x), penalty="derivative", lam=1e4)
+    _, std = fb.smooth(x, y, lam=1e4).predict(at, nu, return_std=True)
+    np.testing.assert_allclose(std, peer.predict(at, nu, return_std=True)[1], 1e-7)
+
+
 @pytest.mark.parametrize("method", ["gcv", "reml"])
 def test_three_points_give_their_line_in_any_units(method, rng):
     for a in (1e-6, 0.3, 1, 7, 1e6):
