@@ -13,10 +13,8 @@ from fastbspline.splines.arrays import Numbers, as_numbers
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Extrapolate, as_degree, as_rule
 
-MAX_SITES = 2**20
-MAX_DEGREE = 15
-
-_FIRST_SITES = 33
+_MOST_DEGREE = 15
+_FIRST_SITES, _MOST_SITES = 33, 2**20
 _SURVEY_POINTS = 2000
 # Where each gap between sites is checked, besides its middle. No period divides both evenly.
 _OFF_CENTRE = np.array([(3 - 5**0.5) / 4, 1 / 2**0.5])
@@ -71,8 +69,8 @@ def approximate(
     True
     """
     (lo, hi), k, rule = as_interval(lo, hi), as_degree(k), as_rule(extrapolate)
-    if not 1 <= k <= MAX_DEGREE:
-        raise ValueError(f"the degree k must be from 1 to {MAX_DEGREE}, but is {k}.")
+    if not 1 <= k <= _MOST_DEGREE:
+        raise ValueError(f"the degree k must be from 1 to {_MOST_DEGREE}, but is {k}.")
     rtol, atol = _as_tolerance(rtol, "rtol"), None if atol is None else _as_tolerance(atol, "atol")
     if not rtol and not atol:
         raise ValueError("rtol and atol cannot both be 0.")
@@ -83,9 +81,8 @@ def approximate(
     samples = _Samples(f, lo + (hi - lo) * survey)
     with np.errstate(over="ignore"):
         floor = rtol * _typical_size(samples.y) if atol is None else atol
-    is_new = np.ones(len(sites) - 1, bool)
+    is_new, shares = np.ones(len(sites) - 1, bool), np.r_[0, _OFF_CENTRE, 0.5]
     while True:
-        shares = np.r_[0, _OFF_CENTRE, 0.5]
         fresh = sites[:-1][is_new, None] + np.diff(sites)[is_new, None] * shares
         samples.add(np.append(fresh, hi))
         at = samples.x.searchsorted(sites)
@@ -195,9 +192,9 @@ def _require_room(sites: Floats, split: NDArray[np.bool_], excess: Floats) -> No
     if stuck.any():
         at = np.where(stuck, excess, -1).argmax()
         cause = "f jumps or is singular there, or its rounding errors exceed the tolerance"
-    elif len(sites) + np.count_nonzero(split) > MAX_SITES:
+    elif len(sites) + np.count_nonzero(split) > _MOST_SITES:
         at = excess.argmax()
-        cause = f"{MAX_SITES:,} knots are too few, so f is noisy or varies too fast"
+        cause = f"{_MOST_SITES:,} knots are too few, so f is noisy or varies too fast"
     else:
         return
     raise ValueError(

@@ -59,13 +59,10 @@ class Covariance:
         self.border = border
 
     def variances(self, points: Floats, nu: Any = 0, with_intercept: bool = True) -> Floats:
-        level = float(with_intercept and not np.any(nu))
-
-        def design(rows: Any) -> Any:
-            chosen = points[rows]
-            return self.basis.design_matrix(chosen, *([nu] if np.any(nu) else []))
-
-        return self._variances(design, len(points), level)
+        nu, level = (nu, 0.0) if np.any(nu) else (0, float(with_intercept))
+        return self._variances(
+            lambda rows: self.basis.design_matrix(points[rows], nu), len(points), level
+        )
 
     def coef_variances(self) -> Floats:
         return self.variances_of(eye_array(self.basis.size, format="csr"))

@@ -103,7 +103,7 @@ class InnerProduct:
 
     def gram(self, basis: Basis, nu: Any = 0) -> Any:
         """The matrix of ``<phi_j, phi_i>``, or of derivatives nu. It is sparse for B-splines."""
-        self._require_fitting(basis)
+        self._require_defined(basis)
         is_plain = self._samples is None and self._weight is None
         if is_plain and np.array_equal(self._box, np.reshape(basis.domain, (-1, 2))):
             return basis.gram(nu)
@@ -210,7 +210,7 @@ class InnerProduct:
             )
         return values
 
-    def _require_fitting(self, basis: Basis) -> None:
+    def _require_defined(self, basis: Basis) -> None:
         """Raise unless the basis has values wherever this inner product looks."""
         require_basis(basis)
         corners = self._box.T.reshape(2, *self._point_shape)

@@ -14,7 +14,7 @@ from fastbspline.bases.base import Basis, as_integers
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.bases.natural import NaturalBasis
-from fastbspline.fitting.triangle import rotated
+from fastbspline.fitting.triangle import EPS, rotated
 from fastbspline.kernels.cox_de_boor import sample_pieces
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import as_integer
@@ -161,7 +161,7 @@ def _from_gram(basis: Basis, order: int) -> Root:
         return _nothing(basis.size)
     live = np.flatnonzero(norms)
     values, vectors = np.linalg.eigh(gram[np.ix_(live, live)] / norms[live] / norms[live, None])
-    kept = values > len(live) * np.finfo(float).eps * values[-1]
+    kept = values > len(live) * EPS * values[-1]
     matrix = np.zeros((kept.sum(), basis.size))
     matrix[:, live] = (vectors[:, kept] * np.sqrt(values[kept])).T * (norms[live] / norms.max())
     span = math.log(basis.size / values[kept][0])

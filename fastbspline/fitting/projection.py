@@ -15,19 +15,14 @@ from fastbspline.bases.base import Basis, breaks_of
 from fastbspline.bases.dense import DenseBasis, centred, interval_round
 from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis
 from fastbspline.bases.polynomial import LegendreBasis, MonomialBasis
-from fastbspline.fitting.inner_product import (
-    InnerProduct,
-    Nodes,
-    norm_on,
-    weighted_design,
-)
+from fastbspline.fitting.inner_product import InnerProduct, Nodes, norm_on, weighted_design
 from fastbspline.fitting.least_squares import fit
 from fastbspline.fitting.sampling import Function, rounding_share, values_at
+from fastbspline.fitting.triangle import EPS
 from fastbspline.runtime.compile import Floats
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import Numbers, as_numbers, freeze
 
-_EPS = float(np.finfo(float).eps)
 # A function depends on others if it lies this near their span, for its own norm.
 _DEPENDENT = 1e-14
 # The most by which the Gram matrix of an orthonormalized basis may differ from the identity.
@@ -144,7 +139,7 @@ def project(f: Function, basis: Basis, inner: InnerProduct | None = None) -> Pro
     if inner._samples is not None and not callable(f):
         return Projection(coef, function, left_over, error, converged)
     size = norm_on(nodes, values)
-    noise = _EPS * _size_of_terms(basis, nodes, coef) + (_EPS + rounding_share(values)) * size
+    noise = EPS * _size_of_terms(basis, nodes, coef) + (EPS + rounding_share(values)) * size
     residual = _Residual(f, function, nodes.x.shape[1:], noise / error if error else 1.0)
     if converged and inner._samples is None and error > 16 * noise:
         # A small residual is rougher, for its size, than f, so it gets nodes of its own.
@@ -187,7 +182,7 @@ def _checked_inner(basis: Basis, inner: InnerProduct | None) -> InnerProduct:
     inner = InnerProduct(getattr(basis, "domain", (0, 1))) if inner is None else inner
     if not isinstance(inner, InnerProduct):
         raise TypeError(f"inner must be an InnerProduct, but is a {type(inner).__name__}.")
-    inner._require_fitting(basis)
+    inner._require_defined(basis)
     return inner
 
 
@@ -203,7 +198,7 @@ def _least_squares(basis: Basis, nodes: Nodes, values: Numbers) -> Numbers:
             ) from None
     size = basis.size
     r = _triangle(basis, nodes, values.reshape(len(values), -1).view(np.float64))
-    _inverse_of(r[:, :size])
+    _inverse_of(r[:, :size])  # It refuses a dependent basis.
     coef = np.ascontiguousarray(solve_triangular(r[:, :size], r[:, size:]))
     return coef.view(values.dtype).reshape(size, *values.shape[1:])
 
@@ -239,7 +234,7 @@ def _inverse_of(r: Floats) -> Floats:
     if not sizes.all():
         raise _dependent(int(sizes.argmin()), "is 0")
     scaled = r / sizes
-    np.fill_diagonal(scaled, np.maximum(scaled.diagonal(), _EPS**2))
+    np.fill_diagonal(scaled, np.maximum(scaled.diagonal(), EPS**2))
     inverse: Floats = solve_triangular(scaled, np.eye(len(r)))
     if (weak := ~(np.abs(inverse).max(axis=0) < 1 / _DEPENDENT)).any():
         function = int(weak.argmax())

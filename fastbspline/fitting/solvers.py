@@ -1,4 +1,4 @@
-"""From a triangle to an estimate. SciPy, slow to import, waits until it is needed."""
+"""From a triangle to an estimate."""
 
 import math
 
@@ -211,10 +211,11 @@ class _Problem:
         rms = triangle.units.root_mean(family.squares(trial)[0], triangle.total_weight)
         counts = triangle.row_count, triangle.total_weight, triangle.units.weight
         estimate = Estimate(
-            self.basis, coef, covariance, edf, rank, solver, *counts, rms, intercept
-        )
-        estimate = estimate._replace(
-            smoothing=self._smoothing(lam), constraint=self.options.constraint
+            *(self.basis, coef, covariance, edf, rank, solver, *counts),
+            rms=rms,
+            intercept=intercept,
+            smoothing=self._smoothing(lam),
+            constraint=self.options.constraint,
         )
         if isinstance(self.basis, AdditiveBasis):
             diagnosis.refuse_swamping(self.basis, self.frame.coefficients(trial.solution[:, :-1]))
@@ -250,9 +251,7 @@ class _Problem:
                 "a constraint cannot go with an intercept that is not part of the spline. Pass "
                 "intercept=False."
             )
-        rows = constraints.conditions(self.basis, constraint)
-        if self.frame.positions is not None:
-            rows = rows[:, self.frame.positions.argsort()]
+        rows = self.frame.on_unknowns(constraints.conditions(self.basis, constraint))
         # The conditions hold for y as given, and only a sign depends on its origin.
         origin = np.zeros_like(trial.solution[:, :-1])
         if constraint == "nonnegative" and self.level is not None:

@@ -88,17 +88,19 @@ class System:
 
     def factors(self, multipliers: Floats) -> Floats:
         """What each stacked row is multiplied by."""
-        roots: Floats = np.sqrt(np.concatenate([[1.0], multipliers]))
-        return roots[self.groups]
+        return np.sqrt(_with_data(multipliers))[self.groups]
 
     def solve(self, multipliers: Floats, solver: Solver = "auto") -> Trial:
         """The trial for a system of full rank."""
         factors, r = self.factors(multipliers), None
         if solver == "cholesky" or (solver == "auto" and self.rows.shape[1] > NARROW):
-            weights = np.concatenate([[1.0], multipliers])
+            weights = _with_data(multipliers)
             gram = (weights @ self.grams.reshape(len(weights), -1)).reshape(self.size, -1)
             r = cholesky(gram, NO_DIGITS if solver == "cholesky" else 10 * TEN_DIGITS)
-            require_digits(r is not None or solver == "auto")
+            if r is None and solver == "cholesky":
+                raise ValueError(
+                    'the normal equations are too ill-conditioned to solve. Use solver="qr".'
+                )
         if r is None:
             r, z = rotated(self.starts, self.rows, factors, self.targets[:-1].copy(), self.size)
             used: Solver = "qr"
@@ -137,16 +139,16 @@ class System:
     @functools.cached_property
     def _moments(self) -> Floats:
         r, z = self.triangle.r, self.triangle.targets
-        moments = np.zeros((self.size, z.shape[1]))
         if self.is_dense:
             return unpacked(r).T @ z[:-1]
+        moments = np.zeros((self.size, z.shape[1]))
         for j in range(min(r.shape[1], self.size)):
             moments[j:] += (r[:, j, None] * z[:-1])[: self.size - j]
         return moments
 
     def shares(self, trial: Trial) -> Floats:
         """The trace of A^-1 times each group's part of A: the edf first, and the rank in all."""
-        weights = np.concatenate([[1.0], trial.multipliers])
+        weights = _with_data(trial.multipliers)
         if trial.r is None or self.is_dense:
             spread = self.dense_rows @ root_of(trial)
             leverages = np.einsum("ij,ij->i", spread, spread)
@@ -161,9 +163,9 @@ class System:
         return shares
 
 
-def require_digits(enough: bool) -> None:
-    if not enough:
-        raise ValueError('the normal equations are too ill-conditioned to solve. Use solver="qr".')
+def _with_data(multipliers: Floats) -> Floats:
+    """The multiplier of each group, which is 1 for the data."""
+    return np.concatenate([[1.0], multipliers])
 
 
 def inverse_band(r: Floats) -> Floats:
