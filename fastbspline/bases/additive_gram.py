@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbspline.bases.base import Basis, breaks_of
+from fastbspline.bases.base import Basis, as_dense, breaks_of
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.tensor import TensorBasis
 from fastbspline.runtime.compile import Floats
@@ -34,8 +34,7 @@ class Factor(NamedTuple):
         if self.basis is None:
             return np.ones((len(points), 1))
         x = points.take(np.searchsorted(axes, self.column), axis=1)
-        matrix = self.basis.design_matrix(x, self.nu)
-        return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+        return as_dense(self.basis.design_matrix(x, self.nu))
 
     def breaks(self, axis: int, ends: Floats) -> Floats:
         """Where quadrature should cut along a column. Periodic knots repeat across `ends`."""

@@ -80,3 +80,8 @@ def breaks_of(f: Any) -> list[Floats]:
         f = f.function(np.zeros(f.size))
     knots = getattr(f, "_knots", ())
     return [axis.t for axis in ([knots] if isinstance(knots, Knots) else knots)]
+
+
+def as_dense(matrix: Any) -> Floats:
+    """A design or Gram matrix, which may be sparse, as an array."""
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 lazy from scipy.linalg import lapack
 
 from fastbspline.bases.additive import AdditiveBasis
-from fastbspline.bases.base import Basis
+from fastbspline.bases.base import Basis, as_dense
 from fastbspline.bases.local import LocalBasis
 from fastbspline.fitting.parts import part_count, run_parts
 from fastbspline.fitting.rows import Rows
@@ -103,8 +103,8 @@ class DenseProblem:
         step = max(_FLOATS_A_BLOCK // self._basis.size, 4 * self._basis.size)
         for start in range(0, len(self._rows.x), step):
             part = slice(start, start + step)
-            design, targets = self._basis.design_matrix(self._rows.x[part]), self._targets(part)
-            design = design if isinstance(design, np.ndarray) else design.toarray()
+            design = as_dense(self._basis.design_matrix(self._rows.x[part]))
+            targets = self._targets(part)
             if self._weights is not None:
                 roots = np.sqrt(self._weights[part])[:, None]
                 design, targets = design * roots, targets * roots

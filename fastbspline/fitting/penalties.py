@@ -10,7 +10,7 @@ lazy from scipy import sparse
 lazy from scipy.linalg import block_diag
 
 from fastbspline.bases.additive import AdditiveBasis
-from fastbspline.bases.base import Basis, as_integers
+from fastbspline.bases.base import Basis, as_dense, as_integers
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.bases.local import LocalBasis
 from fastbspline.bases.natural import NaturalBasis
@@ -92,7 +92,7 @@ def _of_terms(basis: AdditiveBasis, kind: Kind, orders: list[int]) -> Penalty:
             parts.append(penalty_of(term, kind, order))
         for root in parts[-1].roots:
             moved = np.zeros((root.matrix.shape[0], basis.size))
-            moved[:, own] = _dense(root.matrix)
+            moved[:, own] = as_dense(root.matrix)
             roots.append(root._replace(matrix=moved))
             owners.append(at)
     spectrum = block_diag(*(part.spectrum for part in parts))
@@ -111,7 +111,7 @@ def _of_axes(axes: Sequence[Basis], kind: Kind, orders: list[int]) -> Penalty:
         matrix.eliminate_zeros()
         log_unit, rank = sum(f.log_unit for f in factors), math.prod(f.rank for f in factors)
         roots.append(Root(matrix, log_unit, rank, along.log_span))
-        relative = along.matrix @ np.linalg.pinv(_dense(across[at].matrix))
+        relative = along.matrix @ np.linalg.pinv(as_dense(across[at].matrix))
         singular = np.linalg.svd(relative, compute_uv=False)[: along.rank]
         eigenvalues.append(np.pad(singular**2, (0, axis.size - len(singular))))
     spectrum = np.stack(np.meshgrid(*eigenvalues), axis=-1).reshape(-1, len(axes))
@@ -145,10 +145,6 @@ def _root(basis: Basis, kind: Kind, order: int, flat_ends: bool = False) -> Root
 
 def _nothing(size: int) -> Root:
     return Root(np.zeros((0, size)), 0.0, 0, 0.0)
-
-
-def _dense(matrix: Matrix) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
 def _from_gram(basis: Basis, order: int) -> Root:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy.linalg import qr, solve_triangular
 
-from fastbspline.bases.base import Basis, breaks_of
+from fastbspline.bases.base import Basis, as_dense, breaks_of
 from fastbspline.bases.dense import DenseBasis, centred, interval_round
 from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis
 from fastbspline.bases.polynomial import LegendreBasis, MonomialBasis
@@ -191,6 +191,8 @@ def _least_squares(basis: Basis, nodes: Nodes, values: Numbers) -> Numbers:
         try:
             return fit(nodes.x, values, basis, weights=nodes.weights, solver="qr").coef
         except ValueError as error:
+            if "undetermined" not in str(error):
+                raise
             cause = str(error).split(". ")[0]
             raise ValueError(
                 f"the basis is linearly dependent under this inner product: {cause}. Remove "
@@ -221,7 +223,7 @@ def _triangle(basis: Basis, nodes: Nodes, targets: Floats) -> Floats:
     for at in range(0, len(nodes.x), step):
         weights = nodes.weights[at : at + step]
         design = weighted_design(basis, nodes.x[at : at + step], weights)
-        design = design if isinstance(design, np.ndarray) else design.toarray()
+        design = as_dense(design)
         rows = np.hstack([design, targets[at : at + step] * np.sqrt(weights)[:, None]])
         r = qr(np.vstack([r, rows]), mode="raw", check_finite=False)[1][: basis.size]
     r *= np.copysign(1, r.diagonal())[:, None]

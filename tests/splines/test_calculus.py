@@ -146,8 +146,8 @@ def test_a_periodic_integral_across_a_far_seam_keeps_its_digits():
     s = fb.BSpline(np.r_[0, np.linspace(0, period, 5), period], [2, 3, 2, 1, 2], 1, "periodic")
     expected = s.integrate(a % period, period) + s.integrate(0, b % period)
     assert s.integrate(a, b) == pytest.approx(expected, rel=1e-14)
-    length = s.arc_length(a % period, period) + s.arc_length(0, b % period)
-    assert s.arc_length(a, b) == pytest.approx(length, rel=1e-14)
+    length = fb.arc_length(s, a % period, period) + fb.arc_length(s, 0, b % period)
+    assert fb.arc_length(s, a, b) == pytest.approx(length, rel=1e-14)
 
 
 @pytest.mark.parametrize("spacing", ["random", "repeated"])
