@@ -80,14 +80,14 @@ class Filters:
         given = self.gaps, self.weights, np.ascontiguousarray(moments)
         lams, results = np.ascontiguousarray(lams), np.empty((len(lams), 3))
         lanes = FEW_LANES if len(lams) <= FEW_LANES else LANES
-        sweep = unchecked(sweeper(lanes))
+        sweep, room = unchecked(sweeper(lanes)), kept_length(len(moments), lanes)
+        if len(lams) <= lanes:
+            sweep(*given, lams, both_ways, np.empty(room), results.ravel(), posterior)
+            return results.T
 
         def run(start: int, stop: int) -> None:
-            own, kept = (
-                slice(start * lanes, stop * lanes),
-                np.empty(kept_length(len(moments), lanes)),
-            )
-            sweep(*given, lams[own], both_ways, kept, results[own].ravel(), posterior)
+            own = slice(start * lanes, stop * lanes)
+            sweep(*given, lams[own], both_ways, np.empty(room), results[own].ravel(), posterior)
 
         run_sliced(run, -(-len(lams) // lanes), len(moments) * (40 if both_ways else 15))
         return results.T

@@ -100,16 +100,24 @@ def _recall(states: Floats, index: int, lanes: int) -> State:
 
 
 @inlined
-def _filter_forward(
-    lanes: int,
-    gaps: Floats,
-    w: Floats,
-    wy: Floats,
-    inverse_lams: Floats,
-    kept: FloatsOut,
-    out: FloatsOut,
+def _keep_first_states(
+    lanes: int, gaps: Floats, w: Floats, wy: Floats, inverse_lams: Floats, kept: FloatsOut
 ) -> None:
-    """Run from the left, keeping the first state of each block. gaps[i] lies before point i.
+    """Run from the left, keeping the first state of each block. gaps[i] lies before point i."""
+    inverse_lam = load(inverse_lams, 0, lanes)
+    zero = 0.0 * inverse_lam
+    state = (zero, zero, zero, zero, zero, zero, zero, zero)
+    for start in range(0, len(w), _BLOCK):
+        _keep(kept, start // _BLOCK, state, lanes)
+        for i in range(max(start, 0), min(start + _BLOCK, len(w))):
+            state = _advance(_observe(state, w[i], wy[i]), gaps[i + 1], inverse_lam)[0]
+
+
+@inlined
+def _filter_forward(
+    lanes: int, gaps: Floats, w: Floats, wy: Floats, inverse_lams: Floats, out: FloatsOut
+) -> None:
+    """Run from the left for the likelihood.
 
     `out` gets three rows: the minimum of the penalised sum of squares, and (m, e) such that
     det(W + lam K) / det(lam K) is proportional to m CARRY^e, where K is the penalty.
@@ -119,8 +127,6 @@ def _filter_forward(
     state = (zero, zero, zero, zero, zero, zero, zero, zero)
     squares, product, carries = zero, zero + 1.0, zero
     for i in range(len(w)):
-        if i % _BLOCK == 0:
-            _keep(kept, i // _BLOCK, state, lanes)
         E, P = state[3], state[6]
         state = _observe(state, w[i], wy[i])
         surprise = wy[i] * E - w[i] * P
@@ -168,7 +174,7 @@ def _filter_backward(
     right = (zero, zero, zero, zero, zero, zero, zero, zero)
     for start in range((n - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
         stop, left = min(start + _BLOCK, n), _recall(kept, start // _BLOCK, lanes)
-        for i in range(start, stop):
+        for i in range(max(start, 0), stop):
             _keep(block, i - start, left, lanes)
             left = _advance(_observe(left, w[i], wy[i]), gaps[i + 1], inverse_lam)[0]
         for i in range(stop - 1, start - 1, -1):
@@ -208,9 +214,11 @@ def sweeper(lanes: int) -> Callable[..., None]:
             for lane in range(lanes):
                 lam = lams[start + min(lane, count - 1)]
                 inverses[lane] = 1 / min(max(lam, LEAST_LAM), MOST_LAM)
-            _filter_forward(lanes, gaps, w, wy, inverses, kept, results)
             if both_ways:
+                _keep_first_states(lanes, gaps, w, wy, inverses, kept)
                 _filter_backward(lanes, gaps, w, wy, inverses, kept, results, posterior)
+            else:
+                _filter_forward(lanes, gaps, w, wy, inverses, results)
             for i in range(3 * count):
                 out[3 * start + i] = results[i % 3 * lanes + i // 3]
 

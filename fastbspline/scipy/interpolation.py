@@ -13,8 +13,8 @@ from fastbspline.fitting.collocation import per_unit
 from fastbspline.fitting.end_conditions import Derivative, one_end
 from fastbspline.fitting.interpolation import interpolate
 from fastbspline.kernels.collocation import MOST_SWING
-from fastbspline.kernels.scan import LARGEST, first_unsorted
-from fastbspline.runtime.compile import Floats
+from fastbspline.kernels.scan import LARGEST, first_unsorted, largest_size
+from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
@@ -113,7 +113,7 @@ def _are_default(t: Floats, x: Floats, k: int, bc: Any) -> bool:
     if bc == "periodic" or (bc == "not-a-knot" and k % 2 == 0) or len(x) < 2 * skipped:
         return False
     default = clamped_knots(x[0], x[skipped:-skipped], x[-1], k)
-    return np.array_equal(t, default) and first_unsorted(x, LARGEST, False) < 0
+    return t.tobytes() == default.tobytes() and first_unsorted(x, LARGEST, False) < 0
 
 
 def _closed(x: Floats, y: Numbers, axis: int) -> Numbers:
@@ -193,15 +193,17 @@ def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
     depth = 2 * below + above + 1
     require_memory(size * depth, "interpolation", "Lower the degree.")
     band, places = np.zeros(size * depth), first * depth + lead + (below + above)
-    for j in range(order):
-        band[j * (depth - 1) :][places] = rows[:, j]
+    # In LAPACK's band, the entries of a row lie depth - 1 apart.
+    room = len(band) - (order - 1) * (depth - 1)
+    np.ndarray((room, order), buffer=band, strides=(8, 8 * (depth - 1)))[places] = rows
     given = flat(y).reshape(size, -1)
     *_, c, failed = dgbsv(below, above, band.reshape(size, depth).T, given, overwrite_ab=True)
     if failed:
         raise _singular(failed - 1)
-    if not abs(c).max() / MOST_SWING <= abs(given).max():
+    c, largest = np.ascontiguousarray(c), unchecked(largest_size)
+    if not largest(c.ravel()) / MOST_SWING <= largest(given.ravel()):
         raise _singular(int(abs(c).max(axis=1).argmax()))
-    shaped = np.ascontiguousarray(c).view(y.dtype).reshape(y.shape)
+    shaped = c.view(y.dtype).reshape(y.shape)
     require_finite(shaped, "c", "Rescale y.")
     return shaped
 

@@ -65,7 +65,7 @@ def require_knot_count(count: int) -> None:
 def clamped_knots(lo: float, inner: Floats, hi: float, k: int) -> Floats:
     """`inner` between k + 1 copies of each end."""
     t = np.empty(len(inner) + 2 * k + 2)
-    clamp_ends(lo, inner, hi, t)
+    unchecked(clamp_ends)(lo, inner.ravel(), hi, t)
     return t
 
 
