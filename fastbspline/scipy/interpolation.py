@@ -112,8 +112,12 @@ def _are_default(t: Floats, x: Floats, k: int, bc: Any) -> bool:
     skipped = (k + 1) // 2 if bc == "not-a-knot" else 1
     if bc == "periodic" or (bc == "not-a-knot" and k % 2 == 0) or len(x) < 2 * skipped:
         return False
-    default = clamped_knots(x[0], x[skipped:-skipped], x[-1], k)
-    return t.tobytes() == default.tobytes() and first_unsorted(x, LARGEST, False) < 0
+    inner = x[skipped:-skipped]
+    # Most other knots differ at once.
+    if len(t) != len(inner) + 2 * k + 2 or (len(inner) and t[k + 1] != inner[0]):
+        return False
+    default = clamped_knots(x[0], inner, x[-1], k)
+    return np.array_equal(t, default) and first_unsorted(x, LARGEST, False) < 0
 
 
 def _closed(x: Floats, y: Numbers, axis: int) -> Numbers:
