@@ -10,11 +10,13 @@ from fastbspline.fitting.triangle import NOTHING
 from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.kernels.smoother import CARRY, FEW_LANES, LANES, kept_length, sweeper
 from fastbspline.runtime.compile import Floats, unchecked
-from fastbspline.runtime.threads import run_sliced
+from fastbspline.runtime.threads import get_num_threads, run_sliced
 from fastbspline.splines.arrays import flat
 
 # Closer sites would underflow. They act as a tie either way.
 _LEAST_GAP = 1e-35
+# On more sites than this, two threads share the lanes of a single pass.
+_WORTH_HALVES = 20_000
 
 
 class Ties(NamedTuple):
@@ -80,6 +82,9 @@ class Filters:
         given = self.gaps, self.weights, np.ascontiguousarray(moments)
         lams, results = np.ascontiguousarray(lams), np.empty((len(lams), 3))
         lanes = FEW_LANES if len(lams) <= FEW_LANES else LANES
+        if len(lams) == LANES and len(moments) > _WORTH_HALVES and get_num_threads() > 1:
+            # Each lane gives the same bits in a pass of any width.
+            lanes //= 2
         sweep, room = unchecked(sweeper(lanes)), kept_length(len(moments), lanes)
         if len(lams) <= lanes:
             sweep(*given, lams, both_ways, np.empty(room), results.ravel(), posterior)

@@ -75,6 +75,10 @@ class Penalised:
             shares += ones / ones.sum()
         return shares
 
+    def smoothest_squares(self) -> Floats:
+        squares: Floats = self.statistics(self.bounds()[2][None], "gcv").squares[0]
+        return squares
+
     def edf(self, logs: Floats) -> float:
         return float(self.shares(self.trial(logs))[0])
 

@@ -66,6 +66,9 @@ class Family(Protocol):
     def statistics(self, logs: Floats, method: Method) -> Statistics:
         """For each row of `logs`."""
 
+    def smoothest_squares(self) -> Floats:
+        """The residual sum of squares of each quantity in y, at the greatest lam."""
+
     def edf(self, logs: Floats) -> float:
         """At one log for each lam."""
 
@@ -86,7 +89,7 @@ def choose(family: Family, method: Method) -> Floats:
     """The logs of lam at which the criterion is least."""
     low, middle, high = family.bounds()
     # A quantity that the smoothest fit explains exactly has no say.
-    noisy = family.statistics(high[None], "gcv").squares[0] > _EXPLAINED * family.total_weight
+    noisy = family.smoothest_squares() > _EXPLAINED * family.total_weight
     # With one residual to spare, both criteria are level, and rounding would choose.
     if not noisy.any() or family.row_count <= family.unpenalised + 1:
         return high

@@ -117,6 +117,14 @@ class _Smoother:
         repeats = 0 if method == "reml" else self.row_count - len(self.sites)
         return Statistics(self.units.pooled(squares), results[0][-1] + repeats)
 
+    def smoothest_squares(self) -> Floats:
+        """That fit is the line. Taking it away again removes what rounding left of it."""
+        weights, rest = self.filters.weights, self.moments.copy()
+        for column in rest:
+            remove_line(self.offsets, weights, column)
+        squares = np.einsum("ij,ij->i", rest, rest / weights)
+        return self.units.pooled(squares + self.within_ties)
+
     def edf(self, logs: Floats) -> float:
         return float(self.filters.residuals(self.moments[0], np.exp(logs))[1, 0])
 

@@ -200,3 +200,15 @@ def test_omitted_rows_and_pickles(rng):
 def test_bad_input_names_the_cause(change, message):
     with pytest.raises(ValueError, match=message):
         fb.smooth(**{"x": TIED_X, "y": TIED_Y} | change)
+
+
+@pytest.mark.parametrize("lam", ["reml", "gcv"])
+def test_neither_threads_nor_an_exact_line_change_the_choice_of_lam(lam, rng, set_threads):
+    x, weights = rng.random(30_000), rng.lognormal(0, 2, 30_000)
+    y = np.sin(9 * x) + rng.normal(size=len(x))
+    set_threads(1)
+    alone = fb.smooth(x, y, weights=weights, lam=lam)
+    set_threads(2)
+    np.testing.assert_array_equal(fb.smooth(x, y, weights=weights, lam=lam).coef, alone.coef)
+    beside_a_line = fb.smooth(x, np.c_[y, 0.3 * x - 0.1], weights=weights, lam=lam)
+    assert beside_a_line.lam == pytest.approx(alone.lam, rel=1e-9)
