@@ -1,68 +1,22 @@
 """A tensor-product spline of several variables."""
 
-import functools
-import itertools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-from numpy import empty, ndarray
 from numpy.typing import ArrayLike
 lazy import scipy.interpolate
 
-from fastbspline.kernels.layout import BLOCK
-from fastbspline.kernels.points import FEW_POINTS, table_value, table_values
-from fastbspline.kernels.tensor import WIDE, tensor_evaluator
-from fastbspline.runtime.backend import c_address
-from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
-from fastbspline.runtime.threads import run_sliced
+from fastbspline.runtime.compile import Floats
 from fastbspline.splines import conversion
-from fastbspline.splines.arrays import (
-    FLOAT,
-    Numbers,
-    as_integer,
-    as_numbers,
-    as_vector,
-    few_floats,
-    flat,
-    freeze,
-    is_clean,
-)
-from fastbspline.splines.axes import (
-    Axes,
-    as_orders,
-    as_points,
-    axis_list,
-    naming_axis,
-    require_one_an_axis,
-)
+from fastbspline.splines.arrays import Numbers, as_integer
+from fastbspline.splines.axes import Axes
 from fastbspline.splines.inverse import invert_table
 from fastbspline.splines.knots import Extrapolate, Rule
 from fastbspline.splines.nd_calculus import NdCalculus
-from fastbspline.splines.on_grid import evaluate_on_grid
-from fastbspline.splines.output import (
-    can_fill_directly,
-    check_out,
-    deliver,
-    new_result,
-    takes_floats,
-)
-from fastbspline.splines.strips import cut_into_strips, points_to_repay
-
-_LOCATE = c_address("fbs_locate_column")
-_NO_GRADIENT = empty(0)
-# The variant of the loop with neither a derivative nor a gradient.
-_VALUES = (False, False)
-# Points of another dtype or layout are converted this many at a time.
-_CONVERTED = 2**14
-# A grid of so few points is done sooner point by point.
-_FEW_ON_GRID = 9
-# Calls shorter than this skip all that serves long ones.
-_SHORT_NANOSECONDS = 30_000
+from fastbspline.splines.nd_evaluation import NdEvaluation
 
 
-class NdBSpline(NdCalculus):
+class NdBSpline(NdEvaluation, NdCalculus):
     """The spline ``sum c[i, j, ...] B_i(x_0) B_j(x_1) ...``, in 1 to 8 dimensions.
 
     Parameters
@@ -83,24 +37,7 @@ class NdBSpline(NdCalculus):
     (1.25, 2.5)
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_axes",
-        "_c",
-        "_embedded",
-        "_few",
-        "_is_plain",
-        "_knots",
-        "_loops",
-        "_padded",
-        "_point",
-        "_point_cost",
-        "_point_shape",
-        "_points",
-        "_strips",
-        "_until_strips",
-        "_width",
-    )
+    __slots__ = ("__weakref__", "_embedded")
 
     def __init__(
         self,
@@ -119,21 +56,6 @@ class NdBSpline(NdCalculus):
         spline = cls.__new__(cls)
         spline._adopt(axes, c)
         return spline
-
-    def _adopt(self, axes: Axes, c: Numbers) -> None:
-        freeze(c)
-        self._axes, self._knots, self._c = axes, axes.knots, c
-        self._padded = axes.pad(c)
-        self._width = width = c.nbytes // (8 * math.prod(axes.shape))
-        self._point_cost = len(axes.orders) + 0.08 * width * math.prod(axes.orders)
-        self._few = _SHORT_NANOSECONDS / self._point_cost
-        self._loops: dict[tuple[bool, bool], Callable[..., None]] = {}
-        self._strips: tuple[Floats, Floats] | None = None
-        self._until_strips: float | None = None
-        self._is_plain = width == 1 and c.ndim == len(axes.orders) and not axes.raises
-        self._point_shape = (len(axes.orders),)
-        self._points: Callable[[Floats, FloatsOut], bool] | None = None
-        self._point: Callable[[Floats], float] | None = None
 
     @property
     def ndim(self) -> int:
@@ -170,111 +92,6 @@ class NdBSpline(NdCalculus):
         """The name of each axis's extrapolation rule."""
         return tuple(knots.rule for knots in self._knots)
 
-    def __call__(
-        self, points: ArrayLike, nu: Sequence[int] | None = None, out: Numbers | None = None
-    ) -> Any:
-        """Evaluate the spline, or a mixed partial derivative.
-
-        Parameters
-        ----------
-        points : array_like, shape (..., ndim)
-            Real points. A NaN coordinate gives NaN.
-        nu : sequence of int, optional
-            The order of the derivative along each axis.
-        out : ndarray, optional
-            Receives the result, and has its shape and dtype.
-
-        Returns
-        -------
-        ndarray, or a number for one point of a scalar spline
-            The shape is ``points.shape[:-1]`` and then that of one value.
-        """
-        # Small calls of a real scalar table come first, with the fewest tests.
-        if nu is None and type(points) is ndarray and points.dtype is FLOAT:
-            if points.ndim != 2:
-                if out is None and points.shape == self._point_shape and (value := self._point):
-                    return value(points)
-            elif (n := len(points)) > FEW_POINTS:
-                if n < self._few and (values := self._short_call(points, n, out)) is not None:
-                    return values
-            elif fill := self._points or self._bind_points():
-                if out is None:
-                    if fill(points, values := empty(n)):
-                        return values
-                elif type(out) is ndarray and out.dtype is FLOAT and out.ndim == 1:  # noqa: SIM102
-                    if out.flags.writeable and fill(points, out):
-                        return out
-        ndim = len(self._knots)
-        points, packed = as_points(points, ndim), 0 if nu is None else self._packed(nu)
-        shape, dtype = points.shape[:-1] + self._c.shape[ndim:], self._c.dtype
-        if out is not None:
-            check_out(out, shape, dtype)
-        elif not shape and not packed and (value := self._point or self._bind_point()):
-            return value(points if points.dtype is FLOAT else points.astype(FLOAT))
-        if points.size < self._few:
-            values = np.empty(shape, dtype)
-        elif out is not None and out is not points and can_fill_directly(out, points):
-            self._fill(points, packed, flat(out), _NO_GRADIENT)
-            return out
-        else:
-            values = new_result(shape, dtype)
-        self._fill(points, packed, flat(values), _NO_GRADIENT)
-        if out is None:
-            return values if shape else values.item()
-        out[...] = values
-        return out
-
-    def value_and_gradient(
-        self, points: ArrayLike, out: tuple[Numbers, Numbers] | None = None
-    ) -> tuple[Any, Numbers]:
-        """The value and the first derivatives, in one pass.
-
-        The gradient has the shape of `points` and then that of one value. A pair of arrays in
-        `out` receives the two results.
-        """
-        points, value_shape = as_points(points, self.ndim), self._c.shape[self.ndim :]
-        gradient = new_result(points.shape + value_shape, self._c.dtype)
-        values = np.empty(points.shape[:-1] + value_shape, self._c.dtype)
-        if out is not None:
-            if not isinstance(out, tuple) or len(out) != 2:
-                raise TypeError("out must be a tuple of two arrays: (value, gradient).")
-            check_out(out[0], values.shape, values.dtype)
-            check_out(out[1], gradient.shape, values.dtype)
-        self._fill(points, 0, flat(values), flat(gradient))
-        if out is None:
-            return values if values.ndim else values.item(), gradient
-        out[0][...], out[1][...] = values, gradient
-        return out
-
-    def hessian(self, points: ArrayLike) -> Numbers:
-        """The second derivatives, with shape ``(..., ndim, ndim)`` and then that of one value."""
-        points, ndim = as_points(points, self.ndim), self.ndim
-        result = new_result((*points.shape, ndim, *self._c.shape[ndim:]), self._c.dtype)
-        entry = np.empty(points.shape[:-1] + self._c.shape[ndim:], result.dtype)
-        by_pair = np.moveaxis(result, (points.ndim - 1, points.ndim), (0, 1))
-        for i, j in itertools.combinations_with_replacement(range(ndim), 2):
-            self._fill(points, (1 << 8 * i) + (1 << 8 * j), flat(entry), _NO_GRADIENT)
-            by_pair[i, j] = by_pair[j, i] = entry
-        return result
-
-    def on_grid(self, axes: Sequence[ArrayLike], nu: Sequence[int] | None = None) -> Numbers:
-        """The spline at every combination of the coordinates in `axes`, one array an axis.
-
-        This is far faster than a call on the same points, and equals it to rounding. The result has
-        one axis for each array, and then the shape of one value.
-        """
-        grid, ndim = axis_list(axes, "axes"), len(self._knots)
-        require_one_an_axis(grid, ndim, "axes")
-        for axis, knots in enumerate(self._knots):
-            grid[axis] = as_vector(grid[axis], f"axes[{axis}]")
-            if knots.rule == "raise":
-                with naming_axis(axis):
-                    knots.refuse_outside(grid[axis])
-        if 0 < math.prod(shape := tuple(map(len, grid))) <= _FEW_ON_GRID:
-            values: Numbers = NdBSpline.__call__(self, np.array([*itertools.product(*grid)]), nu)
-            return values.reshape(shape + values.shape[1:])
-        return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, ndim))
-
     def inverse(self, y: ArrayLike, points: ArrayLike, axis: int) -> Any:
         """The coordinate along `axis` at which a real scalar spline equals y, or NaN.
 
@@ -302,76 +119,6 @@ class NdBSpline(NdCalculus):
     def with_coefficients(self, c: ArrayLike) -> Self:
         """The spline with the same knots and rules, and new coefficients. Tables are shared."""
         return self._from_parts(self._axes, self._axes.checked_coefficients(c))
-
-    def _packed(self, nu: Any) -> int:
-        orders = zip(as_orders(nu, self.ndim), self._axes.orders, strict=True)
-        return sum(min(order, beyond) << 8 * axis for axis, (order, beyond) in enumerate(orders))
-
-    def _bind_point(self) -> Callable[[Floats], float] | None:
-        axes = self._axes
-        if self._is_plain:
-            evaluate = unchecked(table_value(axes.orders))
-            self._point = functools.partial(evaluate, axes.table(), flat(self._padded))
-        return self._point
-
-    def _bind_points(self) -> Callable[[Floats, FloatsOut], bool] | None:
-        if self._is_plain:
-            fill = unchecked(table_values(self._axes.orders))
-            self._points = functools.partial(fill, self._axes.table(), flat(self._padded))
-        return self._points
-
-    def _short_call(self, points: Floats, n: int, out: Numbers | None) -> Numbers | None:
-        """The values at n clean points, or None if the call needs more care."""
-        if not (self._is_plain and points.shape[1:] == self._point_shape and points.flags.carray):
-            return None
-        if n > BLOCK:
-            self._count_toward_strips(n)
-        loop = self._loops.get(_VALUES) or self._bind_loop(_VALUES)
-        # A block is all read before a result is written, so out may overlap it.
-        values = out if out is not None and n <= BLOCK and takes_floats(out, n) else empty(n)
-        loop(0, points.ravel(), values, _NO_GRADIENT)
-        return values if out is None or out is values else deliver(values, out)
-
-    def _bind_loop(self, variant: tuple[bool, bool]) -> Callable[..., None]:
-        """``loop(nu, x, values, gradient)``, for any nu or not, and with the gradient or not."""
-        axes, width = self._axes, self._width
-        evaluate = unchecked(tensor_evaluator(axes.orders, width if width < WIDE else -1, *variant))
-        table, c = self._strips or (axes.table(), flat(self._padded))
-        loop = functools.partial(evaluate, _LOCATE, table, c, width)
-        return self._loops.setdefault(variant, loop)
-
-    def _count_toward_strips(self, points: int) -> None:
-        left = self._until_strips
-        if left is None:
-            left = points_to_repay(self._axes, self._padded, self._width)
-        self._until_strips = left - points if left > points else math.inf
-        if left <= points:
-            self._strips = cut_into_strips(self._axes, self._padded)
-            self._loops = {}
-
-    def _fill(self, points: Numbers, nu: int, values: FloatsOut, gradient: FloatsOut) -> None:
-        axes, width, ndim = self._axes, self._width, len(self._knots)
-        if axes.raises:
-            points = points.reshape(-1, ndim)
-            for at in range(0, len(points), _CONVERTED):
-                axes.refuse_outside(as_numbers(points[at : at + _CONVERTED], "points"), at)
-        if len(values) == 0:
-            return
-        if points.size > BLOCK * ndim:
-            self._count_toward_strips(points.size // ndim)
-        variant = nu > 0, len(gradient) > 0
-        loop = self._loops.get(variant) or self._bind_loop(variant)
-        if points.size < self._few:
-            return loop(nu, few_floats(points), values, gradient)
-        points = points.reshape(-1, ndim)
-        step = len(points) if is_clean(points) else _CONVERTED
-
-        def fill_slice(start: int, stop: int) -> None:
-            for at in range(start, stop, step):
-                x, to = flat(as_numbers(points[at : min(at + step, stop)], "points")), at * width
-                loop(nu, x, values[to:], gradient[to * ndim :])
-
-        run_sliced(fill_slice, len(points), self._point_cost)
 
     def to_scipy(self) -> scipy.interpolate.NdBSpline[Any]:
         """The same function on the domain, as a `scipy.interpolate.NdBSpline`.
