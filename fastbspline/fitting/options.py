@@ -9,7 +9,7 @@ from fastbspline.fitting.penalties import Kind, Order
 from fastbspline.fitting.selection import Method
 from fastbspline.fitting.triangle import Solver
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import as_choice, as_flag, as_numbers
+from fastbspline.splines.arrays import as_choice, as_numbers
 
 Constraint = Literal["increasing", "decreasing", "convex", "concave", "nonnegative"]
 Lam = ArrayLike | Method | None
@@ -56,7 +56,7 @@ def checked_options(
     as_choice(solver, "solver", _SOLVERS)
     if constraint is not None:
         as_choice(constraint, "constraint", _CONSTRAINTS)
-    as_flag(intercept, "intercept")
+    require_flag(intercept, "intercept")
     if penalty is not None:
         as_choice(penalty, "penalty", _KINDS)
         return Options(intercept, penalty, order, checked_smoothness(lam, df), constraint, solver)
@@ -84,3 +84,9 @@ def checked_smoothness(lam: Lam, df: float | None) -> Smoothness:
     if values.ndim > 1 or not ((values >= 0) & (values < np.inf)).all():
         raise ValueError(f"lam must be finite and not negative, in one dimension, but is {lam!r}.")
     return Smoothness(values.ravel())
+
+
+def require_flag(value: object, name: str) -> None:
+    """Stricter than `as_flag`: a number here is likely meant as a value, as in ``noise=2``."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, but is {value!r}.")

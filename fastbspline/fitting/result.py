@@ -13,10 +13,11 @@ from fastbspline.bases.base import Basis, as_integers
 from fastbspline.fitting import report
 from fastbspline.fitting.covariance import Covariance, Uncertainty
 from fastbspline.fitting.estimate import Estimate
+from fastbspline.fitting.options import require_flag
 from fastbspline.fitting.rows import Rows
 from fastbspline.fitting.terms import Term, function_of, predict
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_flag, as_numbers, flat
+from fastbspline.splines.arrays import Numbers, as_numbers, flat
 
 # With fewer residual degrees of freedom than this, a fit interpolates to rounding.
 _NO_FREEDOM = 1e-9
@@ -47,8 +48,8 @@ class Fit:
 
         With `noise`, that is the standard deviation of a new observation of weight 1.
         """
-        as_flag(return_std, "return_std")
-        as_flag(noise, "noise")
+        require_flag(return_std, "return_std")
+        require_flag(noise, "noise")
         if noise and (any(as_integers(nu, "nu")) or not return_std):
             raise ValueError("noise=True needs return_std=True and nu=0: it is about new values.")
         extra = 1.0 if noise else 0.0

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from fastbspline.bases.base import Basis, as_integers
 from fastbspline.bases.local import LocalBasis
+from fastbspline.fitting.options import require_flag
 from fastbspline.runtime.compile import Floats
-from fastbspline.splines.arrays import Numbers, as_flag, as_numbers
+from fastbspline.splines.arrays import Numbers, as_numbers
 
 #: From points and the order of a derivative, to the standard error at each.
 Spread = Callable[[Floats, Any], Floats]
@@ -110,7 +111,7 @@ class Term:
 
     def predict(self, x: ArrayLike, nu: Any = 0, *, return_std: bool = False) -> Any:
         """The term or its derivative nu at x, and with `return_std` its standard error too."""
-        as_flag(return_std, "return_std")
+        require_flag(return_std, "return_std")
         spread = self._spread if return_std else None
         return predict(self._function, self._value_shape, x, nu, spread)
 

@@ -164,3 +164,11 @@ def test_bad_input_names_the_cause(change, message):
     good = {"x": [0, 0.5, 1], "y": [1, 2, 3], "basis": fb.BSplineBasis.uniform(0, 1, 2, 1)}
     with pytest.raises(ValueError, match=message):
         fb.fit(**good | change)
+
+
+def test_a_number_is_not_taken_for_a_flag():
+    x, basis = np.linspace(0, 1, 9), fb.BSplineBasis.uniform(0, 1, 4)
+    with pytest.raises(TypeError, match="intercept must be True or False, but is 2"):
+        fb.fit(x, x, basis, intercept=2)
+    with pytest.raises(TypeError, match="noise must be True or False, but is 2"):
+        fb.fit(x, x, basis).predict(x, return_std=True, noise=2)
