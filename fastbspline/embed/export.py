@@ -26,6 +26,7 @@ from fastbspline.embed.interface import (
 )
 from fastbspline.embed.native import native_of
 from fastbspline.kernels.layout import MAX_TABLE_DEGREE
+from fastbspline.splines.arrays import as_choice
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.ndbspline import NdBSpline
 
@@ -65,8 +66,7 @@ def export_c(
     if not isinstance(spline, BSpline | NdBSpline):
         raise TypeError(f"spline must be a BSpline or NdBSpline, but is a {type(spline).__name__}.")
     interface.require_name(name)
-    if data not in ("source", "file"):
-        raise ValueError(f'data must be "source" or "file", but is {data!r}.')
+    as_choice(data, "data", ("source", "file"))
     if np.max(spline.k) > MAX_TABLE_DEGREE:
         raise ValueError(
             f"export_c takes degrees up to {MAX_TABLE_DEGREE}, but k is {spline.k}. "

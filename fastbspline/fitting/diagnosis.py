@@ -16,13 +16,10 @@ _SVD = 'solver="svd" for the minimum-norm fit.'
 _MOST_GROWTH = 1e12
 
 
-def column_norms(r: Floats, shared: bool = False) -> Floats:
-    """The length of each column of a band or, if `shared`, its largest entry for them all."""
+def column_norms(r: Floats) -> Floats:
+    """The length of each column of a band."""
     norms = np.empty(len(r))
-    if shared:
-        norms.fill(unchecked(largest_size)(r.ravel()))
-    else:
-        unchecked(norm_columns)(r.ravel(), norms)
+    unchecked(norm_columns)(r.ravel(), norms)
     return norms
 
 
@@ -30,7 +27,11 @@ def open_direction(r: Floats, count: int, scale_columns: bool) -> Floats | None:
     """The sizes of the entries of a direction that R leaves undetermined, if there is one."""
     if np.count_nonzero(r[:, 0]) < len(r):
         return np.eye(1, len(r), int(np.abs(r[:, 0]).argmin())).ravel()
-    norms = column_norms(r, shared=not scale_columns)
+    if scale_columns:
+        norms = column_norms(r)
+    else:
+        norms = np.empty(len(r))
+        norms.fill(unchecked(largest_size)(r.ravel()))
     growth, direction = inverse_norm(r, norms)
     return None if growth < rank_tolerance(count) ** -2 else np.abs(direction)
 

@@ -102,9 +102,11 @@ class GridPlan:
                     f"axes[{axis}] has {count} nodes, so values needs as many along axis {axis}, "
                     f"but has shape {y.shape}."
                 )
+        # Otherwise the solver meets every value, and only its failure calls for this pass.
+        if any(self.periodic):
+            require_finite(y, "values")
         for axis, order in enumerate(self.orders):
             if self.periodic[axis]:
-                require_finite(y, "values")
                 require_closed(y, axis, order, math.prod(y.shape[len(self.shape) :]), "values")
         return y
 

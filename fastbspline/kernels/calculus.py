@@ -19,11 +19,11 @@ from fastbspline.kernels.primitives import (
 )
 from fastbspline.kernels.quads import four_from, times
 from fastbspline.kernels.refinement import last_at_most
+from fastbspline.kernels.scan import EPS
 from fastbspline.kernels.search import wrap
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 _LANES = 8
-_EPS = float(np.finfo(float).eps)
 
 
 @kernel
@@ -108,7 +108,7 @@ def _stretched(
 ) -> tuple[float, float, float]:
     """Wrapped limits, and the count that restores the `length` that wrapping rounded."""
     if start >= stop:
-        grain = _EPS * max(abs(lo), abs(hi))
+        grain = EPS * max(abs(lo), abs(hi))
         stop = min(start + grain, hi)
         start = max(stop - grain, lo)
     return start, stop, length / (stop - start)

@@ -18,7 +18,7 @@ from fastbspline.kernels.hints import constant_or, never_inline
 from fastbspline.kernels.layout import DEGREE, HI, LO, PIECES, SPANS, constant_degree
 from fastbspline.kernels.primitives import if_less, multiply_add, read, read_word, scratch, write
 from fastbspline.kernels.roots import root_finder
-from fastbspline.kernels.scan import LARGEST
+from fastbspline.kernels.scan import EPS, LARGEST
 from fastbspline.kernels.search import find_row
 from fastbspline.runtime.compile import (
     Floats,
@@ -34,7 +34,6 @@ MAX_INVERSE_DEGREE = 100
 
 _find_roots = by_constants(root_finder)
 _BITS = 3
-_EPS = float(np.finfo(float).eps)
 
 #: c, the line's first entry in it and its stride, then the table's strides, weights and orders, and
 #: the axis that the line runs along. For a spline of one variable, the three tuples are empty.
@@ -155,7 +154,7 @@ def _find_nearest(
     last = read_word(search, spans + read_word(search, PIECES) + 3)
     span = start = read_word(search, spans + find_row(search, guess))
     # A table's sums over its other axes round too, also where k is 0.
-    rounding = 4 * (k + (len(line[5]) > 1)) * _EPS
+    rounding = 4 * (k + (len(line[5]) > 1)) * EPS
     best, distance, way, turned = np.nan, np.inf, 0, False
     while True:
         if not first <= span <= last or way * (t[span + (way < 0)] - guess) >= distance:

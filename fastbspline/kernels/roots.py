@@ -13,9 +13,9 @@ import numpy as np
 from fastbspline.kernels.hints import constant_or, variable
 from fastbspline.kernels.primitives import if_less, multiply_add, read, write
 from fastbspline.kernels.refinement import bezier_form
+from fastbspline.kernels.scan import EPS
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
-_EPS = float(np.finfo(float).eps)
 _BLIND_STEPS, _MOST_STEPS = 2, 100
 # Up to this degree, binomials and powers are far from the limits of a float.
 _PLAIN_DEGREE = 100
@@ -79,9 +79,9 @@ def _crossing(b: Floats, k: int, lo: float, hi: float, at_lo: float, at_hi: floa
         value, slope = (1 - u) * low + u * high, k * (high - low)
         lo, hi = if_less(0.0, side * value, u, lo), if_less(0.0, side * value, hi, u)
         step = value / slope
-        if bend * step * step <= _EPS * u * abs(slope):
+        if bend * step * step <= EPS * u * abs(slope):
             return min(max(u - step, lo), hi)
-        if value == 0 or hi - lo <= _EPS * u:
+        if value == 0 or hi - lo <= EPS * u:
             break
         if not ((lo < u - step) & (u - step < hi) & (abs(step) < last_step / 2)):
             step = u - (lo + hi) / 2
@@ -216,7 +216,7 @@ def root_finder(degree: int) -> Callable[[Floats, Floats, int, float, FloatsOut,
             if left == right:
                 continue
             least, most = _range_of(c, span - k, k)
-            noise = 4 * k * _EPS * max(most, -least)
+            noise = 4 * k * EPS * max(most, -least)
             enters, leaves = leaves, not _jumps_after(t, c, k, span, noise)
             value *= enters
             if _keeps_side(c, span - k, k, y, noise, value):

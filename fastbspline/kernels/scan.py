@@ -5,6 +5,7 @@ from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 #: Knots and coefficients stay below this, so that their differences cannot overflow.
 LARGEST = 1e305
+EPS = 2.0**-52
 
 
 @kernel

@@ -8,11 +8,10 @@ from numpy import empty, int32
 from fastbspline.kernels.cox_de_boor import combiner
 from fastbspline.kernels.layout import constant_degree
 from fastbspline.runtime.compile import Floats, Indices, unchecked
-from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import Numbers, flat
 from fastbspline.splines.knots import Knots
-from fastbspline.splines.output import new_result
+from fastbspline.splines.output import new_result, require_room
 
 # Less work than this is never worth a second thread.
 _FEW_TERMS = 2**18
@@ -27,7 +26,7 @@ def evaluate_on_grid(
     axes: Sequence[Knots], c: Numbers, grid: Sequence[Floats], nu: Sequence[int]
 ) -> Numbers:
     """The values, from padded coefficients."""
-    require_memory(math.prod(map(len, grid)), "the result", "Evaluate fewer points at a time.")
+    require_room(map(len, grid))
     found = list(map(_weights, axes, grid, nu, strict=True))
     if c.size > _FEW_COEFFICIENTS and all(map(len, grid)):
         c = _cropped(axes, c, found)

@@ -1,6 +1,7 @@
 """Where results go: a new array, or the caller's `out`."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,13 @@ def takes_floats(out: Numbers, count: int) -> bool:
     )
 
 
-def new_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Numbers:
+def require_room(shape: Iterable[int]) -> None:
+    """Raise ValueError if a result of that shape cannot fit in memory."""
     require_memory(math.prod(shape), "the result", "Evaluate fewer points at a time.")
+
+
+def new_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Numbers:
+    require_room(shape)
     return np.empty(shape, dtype)
 
 
