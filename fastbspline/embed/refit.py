@@ -296,6 +296,7 @@ def _how_solved(method: Collocation | Hermite) -> Any:
 def _describe(interpolator: Interpolator) -> tuple[PlanTraits, Plan]:
     plan = interpolator._plan
     if isinstance(plan, LinePlan):
+        assert isinstance(plan.method, Collocation | Hermite)
         methods, knots, axis = (plan.method,), plan.method.knots, plan.axis
         stage = _stage(plan.method, plan.order, plan.count, plan.periodic)
         contents = Plan((stage,), knots.search(), knots.padded, LOOP_IN_C)

@@ -30,6 +30,11 @@ def _compiled_solver(constants: tuple[int, int], scalar: bool) -> Solver:
     return solve
 
 
+def require_room_for(sites: int, k: int) -> None:
+    require_knot_count(sites + 2 * k + 1)
+    require_memory((sites + k) * (k + 2), "interpolation", "Lower the degree.")
+
+
 def per_unit(derivative: Numbers, unit: float, nu: int) -> Numbers:
     largest = np.abs(derivative).max(initial=0)
     if largest and nu * math.log10(unit) + math.log10(largest) > 305:
@@ -57,8 +62,7 @@ class Collocation:
 
     def __init__(self, x: Floats, order: Order, k: int, bc: Any, rule: Rule, name: str) -> None:
         if len(x) > _FEW:
-            require_knot_count(len(x) + 2 * k + 1)
-            require_memory((len(x) + k) * (k + 2), "interpolation", "Lower the degree.")
+            require_room_for(len(x), k)
         self.lead, self.closure, self.is_complex = k // 2, _NO_FLOATS, False
         self.ends: list[Numbers] = []
         if bc == "not-a-knot":

@@ -10,6 +10,7 @@ from fastbspline.fitting.collocation import Collocation
 from fastbspline.fitting.end_conditions import EndConditions
 from fastbspline.fitting.hermite import Hermite
 from fastbspline.fitting.panels import solve_along
+from fastbspline.fitting.windows import Windows, suits_windows
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import (
     COMPLEX,
@@ -29,15 +30,20 @@ from fastbspline.splines.sites import require_closed, sorted_sites
 class LinePlan:
     __slots__ = ("axis", "count", "method", "order", "periodic")
 
-    def __init__(self, x: Any, k: Any, bc: Any, slopes: Any, extrapolate: Any, axis: int) -> None:
+    def __init__(
+        self, x: Any, k: Any, bc: Any, slopes: Any, extrapolate: Any, axis: int, once: bool = False
+    ) -> None:
+        """A plan that serves just `once` may share x, and leave the factoring to `refit`."""
         x, order = sorted_sites(x, "x")
         k, rule, axis = as_degree(k), _rule_for(bc, extrapolate), as_integer(axis, "axis", None)
         self.count, self.order, self.axis, self.periodic = len(x), order, axis, bc == "periodic"
-        self.method = (
-            Collocation(x, order, k, bc, rule, "x")
-            if slopes is None
-            else Hermite(x, order, k, bc, slopes, rule, axis)
-        )
+        self.method: Collocation | Hermite | Windows
+        if slopes is not None:
+            self.method = Hermite(x, order, k, bc, slopes, rule, axis)
+        elif once and suits_windows(len(x), k, bc):
+            self.method = Windows(x, order, k, bc, rule)
+        else:
+            self.method = Collocation(x, order, k, bc, rule, "x")
 
     def refit(self, y: ArrayLike) -> BSpline:
         y = given = as_numbers(y, "y", allow_complex=True)
