@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastbspline.bases.base import Basis
-from fastbspline.kernels.scan import LARGEST, first_outside
-from fastbspline.runtime.compile import Floats, unchecked
+from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import (
     Numbers,
     as_choice,
     as_numbers,
     as_vector,
+    find_outside,
     flat,
     require_finite,
 )
@@ -80,7 +80,7 @@ def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy:
     columns = {"x": x, "y": as_numbers(y, "y", allow_complex=True, copy=True)}
     if weights is not None:
         columns["weights"] = as_vector(weights, "weights", copy=True)
-        at = first_outside(columns["weights"], 0.0, np.inf, True)
+        at = find_outside(columns["weights"], 0.0, np.inf, True)
         if at >= 0:
             raise ValueError(
                 f"weights must not be negative, but weights[{at}] is {columns['weights'][at]}."
@@ -92,7 +92,7 @@ def checked_rows(x: Floats, y: ArrayLike, weights: ArrayLike | None, nan_policy:
                 f"x has {len(x)} points, so {name} needs as many along axis 0, "
                 f"but has shape {column.shape}."
             )
-        if unchecked(first_outside)(flat(column), -LARGEST, LARGEST, False) >= 0:
+        if find_outside(flat(column)) >= 0:
             suspects.append(name)
     if suspects and nan_policy == "omit":
         finite = (np.isfinite(columns[name]).reshape(len(x), -1).all(axis=1) for name in suspects)

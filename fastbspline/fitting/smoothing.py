@@ -1,6 +1,7 @@
 """The cubic smoothing spline, with a knot at every distinct x."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,8 +23,10 @@ from fastbspline.kernels.smoother import (
     thin_out,
 )
 from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import as_numbers, as_vector
 from fastbspline.splines.knots import clamped_knots
+from fastbspline.splines.sorting import taken
 
 # Between knots closer than this share of the range, coefficients are too alike to hold a slope.
 _NEAR_TIE = 1e-10
@@ -96,7 +99,8 @@ class _Smoother:
         if ties.starts is not None:
             self.within_ties = own @ np.square(y - ties.spread(moments / weights[:, None], len(y)))
         self.filters, self.moments = Filters(self.sites, weights, self.span), moments.T.copy()
-        self.offsets = (self.sites - self.sites[0]) / self.span
+        self.offsets = self.sites - self.sites[0]
+        self.offsets /= self.span
         self.offsets -= self.offsets @ weights / self.total_weight
         # The smoother keeps a line as it is, so what it rounds is only the rest.
         self.lines = [remove_line(self.offsets, weights, column) for column in self.moments]
@@ -160,9 +164,12 @@ class _Smoother:
         for at, (column, (level, slope)) in enumerate(zip(self.moments, self.lines, strict=True)):
             (f, slopes), (between_sites, edf, _) = self.filters.posterior(column, lam, 2)
             f += level + slope * self.offsets
-            hermite_to_bspline(self.sites, self.span, kept, f, slopes + slope, c[at])
+            slopes += slope
+            c[at, 0], c[at, -1] = f[0], f[-1]
+            fill = partial(hermite_to_bspline, self.sites, self.span, kept, f, slopes, c[at])
+            run_sliced(fill, len(kept), 5)
             squares[at] += between_sites
-        knots = self.sites if len(kept) == len(self.sites) else self.sites[kept]
+        knots = self.sites if len(kept) == len(self.sites) else taken(self.sites, kept)
         basis = BSplineBasis(clamped_knots(knots[0], knots[1:-1], knots[-1], 3), 3, "linear")
         coef = units.as_values(units.restored(c.T, np.ones(basis.size)))
         uncertainty = SmootherUncertainty(basis, self.sites, self.filters.weights, lam)

@@ -12,7 +12,16 @@ from collections.abc import Callable
 from typing import Any
 
 from fastbspline.kernels.primitives import Lanes, if_less, load, multiply_add, scratch, store
-from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, inlined, kernel
+from fastbspline.runtime.compile import (
+    Floats,
+    FloatsOut,
+    Indices,
+    IndicesOut,
+    Strided,
+    StridedRows,
+    inlined,
+    kernel,
+)
 
 type State = Any  # (A, B, C, E, u, v, P, S)
 
@@ -25,6 +34,8 @@ _BLOCK = 48
 #: The determinant is a product, from which this factor is taken whenever it can be.
 CARRY = 1e150
 _ENTRIES = 8
+#: What a sweep runs. BACKWARD goes on from a FORWARD, and from the last state in `kept`.
+LIKELIHOOD, FORWARD, BACKWARD, BOTH_WAYS = range(4)
 
 
 @inlined
@@ -101,9 +112,12 @@ def _recall(states: Floats, index: int, lanes: int) -> State:
 
 @inlined
 def _keep_first_states(
-    lanes: int, gaps: Floats, w: Floats, wy: Floats, inverse_lams: Floats, kept: FloatsOut
+    lanes: int, gaps: Strided, w: Strided, wy: Strided, inverse_lams: Floats, kept: FloatsOut
 ) -> None:
-    """Run from the left, keeping the first state of each block. gaps[i] lies before point i."""
+    """Run from the left, keeping each block's first state, and the one beyond the last gap.
+
+    gaps[i] lies before point i.
+    """
     inverse_lam = load(inverse_lams, 0, lanes)
     zero = 0.0 * inverse_lam
     state = (zero, zero, zero, zero, zero, zero, zero, zero)
@@ -111,11 +125,12 @@ def _keep_first_states(
         _keep(kept, start // _BLOCK, state, lanes)
         for i in range(max(start, 0), min(start + _BLOCK, len(w))):
             state = _advance(_observe(state, w[i], wy[i]), gaps[i + 1], inverse_lam)[0]
+    _keep(kept, len(w) // _BLOCK + 1, state, lanes)
 
 
 @inlined
 def _filter_forward(
-    lanes: int, gaps: Floats, w: Floats, wy: Floats, inverse_lams: Floats, out: FloatsOut
+    lanes: int, gaps: Strided, w: Strided, wy: Strided, inverse_lams: Floats, out: FloatsOut
 ) -> None:
     """Run from the left for the likelihood.
 
@@ -141,26 +156,24 @@ def _filter_forward(
 
 
 @inlined
-def _report(
-    lanes: int, state: State, entries: FloatsOut, posterior: FloatsOut, n: int, i: int
-) -> None:
+def _report(lanes: int, state: State, entries: FloatsOut, posterior: StridedRows, i: int) -> None:
     _keep(entries, 0, state, lanes)
     inverse = 1 / entries[3 * lanes]
     for row, entry in enumerate((6, 7, 2, 1, 0)):  # P, S, C, B, A
-        if row * n < len(posterior):
-            posterior[row * n + i] = entries[entry * lanes] * inverse
+        if row < len(posterior):
+            posterior[row, i] = entries[entry * lanes] * inverse
 
 
 @inlined
 def _filter_backward(
     lanes: int,
-    gaps: Floats,
-    w: Floats,
-    wy: Floats,
+    gaps: Strided,
+    w: Strided,
+    wy: Strided,
     inverse_lams: Floats,
     kept: Floats,
     out: FloatsOut,
-    posterior: FloatsOut,
+    posterior: StridedRows,
 ) -> None:
     """Run from the right, and join the two sides at each point.
 
@@ -170,8 +183,8 @@ def _filter_backward(
     """
     block, entries = scratch(_BLOCK * _ENTRIES * lanes, 0.0), scratch(_ENTRIES * lanes, 0.0)
     inverse_lam, n = load(inverse_lams, 0, lanes), len(w)
-    squares = spent = spare = zero = 0.0 * inverse_lam
-    right = (zero, zero, zero, zero, zero, zero, zero, zero)
+    squares = spent = spare = 0.0 * inverse_lam
+    right = _recall(kept, n // _BLOCK + 1, lanes)
     for start in range((n - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
         stop, left = min(start + _BLOCK, n), _recall(kept, start // _BLOCK, lanes)
         for i in range(max(start, 0), stop):
@@ -186,7 +199,7 @@ def _filter_backward(
             spent = multiply_add(w[i] * others[2], inverse, spent)
             spare = multiply_add(others[3], inverse, spare)
             if len(posterior):
-                _report(lanes, whole, entries, posterior, n, i)
+                _report(lanes, whole, entries, posterior, i)
             right = _advance(_observe(right, w[i], wy[i]), gaps[i], inverse_lam)[0]
     store(out, 0, squares)
     store(out, lanes, spent)
@@ -199,14 +212,14 @@ def sweeper(lanes: int) -> Callable[..., None]:
 
     @kernel
     def sweep(
-        gaps: Floats,
-        w: Floats,
-        wy: Floats,
-        lams: Floats,
-        both_ways: bool,
+        gaps: Strided,
+        w: Strided,
+        wy: Strided,
+        lams: Strided,
+        passes: int,
         kept: FloatsOut,
         out: FloatsOut,
-        posterior: FloatsOut,
+        posterior: StridedRows,
     ) -> None:
         inverses, results = scratch(lanes, 0.0), scratch(3 * lanes, 0.0)
         for start in range(0, len(lams), lanes):
@@ -214,10 +227,14 @@ def sweeper(lanes: int) -> Callable[..., None]:
             for lane in range(lanes):
                 lam = lams[start + min(lane, count - 1)]
                 inverses[lane] = 1 / min(max(lam, LEAST_LAM), MOST_LAM)
-            if both_ways:
+            if passes & FORWARD:
                 _keep_first_states(lanes, gaps, w, wy, inverses, kept)
+            if passes == BOTH_WAYS:
+                for i in range(_ENTRIES * lanes):
+                    kept[len(kept) - 1 - i] = 0.0
+            if passes & BACKWARD:
                 _filter_backward(lanes, gaps, w, wy, inverses, kept, results, posterior)
-            else:
+            if passes == LIKELIHOOD:
                 _filter_forward(lanes, gaps, w, wy, inverses, results)
             for i in range(3 * count):
                 out[3 * start + i] = results[i % 3 * lanes + i // 3]
@@ -225,9 +242,9 @@ def sweeper(lanes: int) -> Callable[..., None]:
     return sweep
 
 
-def kept_length(sites: int, lanes: int) -> int:
-    """The floats that a sweep needs in `kept`."""
-    return _ENTRIES * lanes * (sites // _BLOCK + 1)
+def kept_shape(sites: int, lanes: int) -> tuple[int, int]:
+    """What a sweep needs in `kept`: so many states, of so many floats."""
+    return sites // _BLOCK + 2, _ENTRIES * lanes
 
 
 @kernel
@@ -262,17 +279,18 @@ def thin_out(x: Floats, least_gap: float, kept: IndicesOut) -> int:
 
 @kernel
 def hermite_to_bspline(
-    x: Floats, unit: float, kept: Indices, f: Floats, slopes: Floats, c: FloatsOut
+    x: Floats, unit: float, kept: Indices, f: Floats, slopes: Floats, c: FloatsOut, j0: int, j1: int
 ) -> None:
-    """The coefficients of the C2 cubic on the knots x[kept], from f and f' per `unit` of x.
+    """The coefficients of the C2 cubic at the knots x[kept[j0:j1]], from f and f' per `unit` of x.
 
     Each is extrapolated from the inner Bezier points of the longer interval beside its knot.
     """
     n = len(kept)
-    c[0], c[n + 1] = f[kept[0]], f[kept[n - 1]]
-    for j in range(n):
+    for j in range(j0, j1):
         before, here, after = kept[max(j - 1, 0)], kept[j], kept[min(j + 1, n - 1)]
-        left, right = (x[before] - x[here]) / unit, (x[after] - x[here]) / unit
-        other, long, short = (after, right, left) if right > -left else (before, left, right)
-        near, far = f[here] + long / 3 * slopes[here], f[other] - long / 3 * slopes[other]
+        left, right = x[before] - x[here], x[after] - x[here]
+        other = before + (after - before) * (right > -left)
+        long, short = if_less(-left, right, right, left), if_less(-left, right, left, right)
+        third = long / (3 * unit)
+        near, far = f[here] + third * slopes[here], f[other] - third * slopes[other]
         c[j + 1] = near + short / long * (far - near)

@@ -19,7 +19,8 @@ Numbers = NDArray[Any]
 FLOAT = np.dtype(np.float64)
 COMPLEX = np.dtype(np.complex128)
 
-_LONG_COPY = 2**20
+# Threads share a copy or a scan of so many floats.
+_LONG = 2**19
 _PLAIN = (list, tuple, float, int, np.float64)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -99,7 +100,7 @@ def as_numbers(
     if type(values) is ndarray and values.dtype is FLOAT and values.flags.carray:
         if not copy:
             return values
-        return values.copy() if values.size < _LONG_COPY else _copied_by_threads(values)
+        return values.copy() if values.size < _LONG else _copied_by_threads(values)
     array = numeric(values, name, allow_complex=allow_complex)
     dtype = COMPLEX if array.dtype.kind == "c" else FLOAT
     return array.astype(dtype, order="C", copy=copy or not array.flags.aligned)
@@ -147,9 +148,26 @@ def entry(name: str, shape: tuple[int, ...], flat_index: int) -> str:
     return f"{name}[{index}]" if shape else name
 
 
+def find_outside(
+    x: Floats, lo: float = -LARGEST, hi: float = LARGEST, allow_nan: bool = False
+) -> int:
+    """`first_outside` of a contiguous x, which threads share if it is long."""
+    find: Callable[..., int] = unchecked(first_outside)
+    if len(x) < _LONG:
+        return find(x, lo, hi, allow_nan)
+    found = []
+
+    def scan(start: int, stop: int) -> None:
+        if (at := find(x[start:stop], lo, hi, allow_nan)) >= 0:
+            found.append(start + at)
+
+    run_sliced(scan, len(x), 0.5)
+    return min(found, default=-1)
+
+
 def require_finite(array: Numbers, name: str, remedy: str = "Remove or replace it.") -> None:
     """Raise ValueError at the first entry of a C-ordered array that is NaN, infinite or huge."""
-    at = unchecked(first_outside)(flat(array), -LARGEST, LARGEST, False)
+    at = find_outside(flat(array))
     if at >= 0:
         at //= array.itemsize // 8
         value = array.flat[at]
@@ -187,7 +205,7 @@ def as_flag(value: object, name: str) -> bool:
 
 def require_moderate(c: Numbers, result: str) -> Numbers:
     """c, unless it has overflowed."""
-    if unchecked(first_outside)(flat(c), -LARGEST, LARGEST, False) >= 0:
+    if find_outside(flat(c)) >= 0:
         raise ValueError(f"the coefficients of {result} overflow. Rescale x or the values.")
     return c
 

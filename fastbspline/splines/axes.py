@@ -14,6 +14,7 @@ from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.kernels.scan import column_ranges
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.runtime.memory import require_memory
+from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import (
     Numbers,
     aligned,
@@ -105,8 +106,15 @@ def as_points(points: ArrayLike, ndim: int, name: str = "points") -> Numbers:
 
 def bounding_box(points: Floats) -> Floats:
     """The least of each column, and under it the greatest. NaN does not count."""
-    least = np.full((_POINTS_A_SCAN_STEP, points.shape[1]), np.inf)
-    column_ranges(flat(points), flat(least), flat(most := -least))
+    ranges = []
+
+    def scan(start: int, stop: int) -> None:
+        least = np.full((_POINTS_A_SCAN_STEP, points.shape[1]), np.inf)
+        column_ranges(flat(points[start:stop]), flat(least), flat(most := -least))
+        ranges.append((least.min(axis=0), most.max(axis=0)))
+
+    run_sliced(scan, len(points), points.shape[1])
+    least, most = np.swapaxes(ranges, 0, 1)
     return np.array([least.min(axis=0), most.max(axis=0)])
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.kernels.lengths import NODES, measure
-from fastbspline.kernels.scan import LARGEST, first_outside
 from fastbspline.runtime.compile import Floats, unchecked
-from fastbspline.splines.arrays import Numbers, as_numbers, flat, require_finite
+from fastbspline.splines.arrays import Numbers, as_numbers, find_outside, flat, require_finite
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.calculus import paired_limits
 from fastbspline.splines.knots import RULES
@@ -55,7 +54,7 @@ def arc_length(curve: BSpline, a: ArrayLike | None = None, b: ArrayLike | None =
     knots, c = curve._knots, curve._c
     limits = paired_limits(knots.lo if a is None else a, knots.hi if b is None else b)
     stops = limits.ravel()
-    if unchecked(first_outside)(stops, -LARGEST, LARGEST, False) >= 0:
+    if find_outside(stops) >= 0:
         require_finite(limits[..., 0].copy(), "a")
         require_finite(limits[..., 1].copy(), "b")
     if knots.rule in ("raise", "nan"):

@@ -8,11 +8,18 @@ from numpy.typing import ArrayLike
 
 from fastbspline.kernels import layout
 from fastbspline.kernels.cox_de_boor import weight_finder
-from fastbspline.kernels.scan import LARGEST, first_outside, first_unsorted
+from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.kernels.search import wrap_points
 from fastbspline.kernels.search_table import build_search, clamp_ends, search_length, spans_under
 from fastbspline.runtime.compile import Floats, FloatsOut, Indices, IndicesOut, unchecked
-from fastbspline.splines.arrays import Numbers, as_integer, as_vector, freeze, require_finite
+from fastbspline.splines.arrays import (
+    Numbers,
+    as_integer,
+    as_vector,
+    find_outside,
+    freeze,
+    require_finite,
+)
 
 Rule = Literal["polynomial", "nan", "linear", "constant", "periodic", "raise", "zero"]
 Extrapolate = bool | Rule
@@ -146,7 +153,7 @@ class Knots:
 
     def refuse_outside(self, x: Floats, name: str = "x", start: int = 0) -> None:
         """Raise ValueError for a point outside the domain. x[0] is the user's point `start`."""
-        at = unchecked(first_outside)(x.ravel(), self.lo, self.hi, True)
+        at = find_outside(x.ravel(), self.lo, self.hi, True)
         if at >= 0:
             raise ValueError(
                 f"{name} = {x[at]} (point {start + at}) is outside the domain "

@@ -7,6 +7,7 @@ from fastbspline.kernels.collocation import first_unclosed
 from fastbspline.kernels.scan import LARGEST, first_unsorted
 from fastbspline.runtime.compile import Floats, unchecked
 from fastbspline.splines.arrays import Numbers, as_vector, entry, flat, require_finite
+from fastbspline.splines.sorting import ascending
 
 #: The user's index of each sorted site, or None if they came sorted.
 Order = NDArray[np.intp] | None
@@ -18,8 +19,7 @@ def sorted_sites(x: ArrayLike, name: str) -> tuple[Floats, Order]:
     if unchecked(first_unsorted)(x, LARGEST, False) < 0:
         return x, None
     require_finite(x, name)
-    order = x.argsort()
-    x = x[order]
+    x, order = ascending(x)
     at = first_unsorted(x, LARGEST, False)
     if at >= 0:
         first, second = np.sort(order[x == x[at]])[:2]

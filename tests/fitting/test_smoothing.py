@@ -202,6 +202,22 @@ def test_bad_input_names_the_cause(change, message):
         fb.smooth(**{"x": TIED_X, "y": TIED_Y} | change)
 
 
+@pytest.mark.parametrize("n", [20_001, 48 * 500, 48 * 500 + 1, 48 * 500 - 1])
+@pytest.mark.parametrize("lam", [1e-14, 1e-3, 1e9])
+def test_two_halves_that_meet_give_what_one_pass_does(n, lam, rng, monkeypatch):
+    x, weights, at = rng.random(n), rng.lognormal(0, 2, n), rng.uniform(-0.2, 1.2, 50)
+    y = np.sin(9 * x) + rng.normal(size=n)
+
+    def report():
+        fit = fb.smooth(x, y, weights=weights, lam=lam)
+        return fit.coef, fit.edf, fit.sigma, fit.leverage, *fit.predict(at, return_std=True)
+
+    halves = report()
+    monkeypatch.setattr("fastbspline.fitting.filters._WORTH_HALVES", np.inf)
+    for found, expected in zip(halves, report(), strict=True):
+        assert_close(found, expected, 1e-10)
+
+
 @pytest.mark.parametrize("lam", ["reml", "gcv"])
 def test_neither_threads_nor_an_exact_line_change_the_choice_of_lam(lam, rng, set_threads):
     x, weights = rng.random(30_000), rng.lognormal(0, 2, 30_000)
