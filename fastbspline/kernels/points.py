@@ -5,8 +5,9 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
+import numba
 import numpy as np
 
 from fastbspline.kernels.axis_table import Orders, place_point, places_of, weigh
@@ -26,6 +27,7 @@ from fastbspline.runtime.compile import (
     inlined,
     inlined_kernel,
     kernel,
+    numba_type,
 )
 
 _LANES = 4
@@ -163,6 +165,25 @@ def table_values(orders: Orders) -> Callable[[Floats, Floats, StridedRows, Strid
         return True
 
     return evaluate_values
+
+
+@functools.cache
+def grid_values(orders: Orders) -> Callable[[Floats, Floats, tuple[Strided, ...], Any], None]:
+    """The same at each combination of a few coordinates. `out` has one axis for each array."""
+    ndim = len(orders)
+    arrays: Any = Annotated[tuple, numba.types.UniTuple(numba_type(Strided), ndim)]
+    block: Any = Annotated[np.ndarray, numba.types.Array(numba.float64, ndim, "C")]
+
+    @kernel
+    def evaluate_grid(axes: Floats, c: Floats, grid: arrays, out: block) -> None:
+        x, value = scratch(ndim, 0.0), scratch(1, 0.0)
+        for at in np.ndindex(out.shape):
+            for axis in range(ndim):
+                x[axis] = grid[axis][at[axis]]
+            _table_point((orders, 1, False), (axes, c, 1, 0, x, value, value))
+            out[at] = value[0]
+
+    return evaluate_grid
 
 
 @inlined

@@ -47,6 +47,10 @@ _OPTIONS = {
 }
 
 
+def numba_type(annotation: Any) -> Any:
+    return _SCALARS.get(annotation) or annotation.__metadata__[0]
+
+
 @functools.cache
 def source_digest(folder: Path) -> str:
     """Fingerprint all that decides the machine code of the kernels in `folder`."""
@@ -72,7 +76,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def _declared_signature(self) -> tuple[Any, ...]:
         hints = [p.annotation for p in inspect.signature(self.py_func).parameters.values()]
-        return tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints)
+        return tuple(map(numba_type, hints))
 
     def _name_after_contents(self) -> None:
         """Give each variant its own symbol and cache file.

@@ -20,6 +20,7 @@ from fastbspline.splines.arrays import (
     aligned,
     as_integer,
     as_numbers,
+    as_vector,
     flat,
     numeric,
     require_finite,
@@ -104,6 +105,13 @@ def as_points(points: ArrayLike, ndim: int, name: str = "points") -> Numbers:
     return array
 
 
+def as_grid(axes: Any, ndim: int) -> tuple[Floats, ...]:
+    """The coordinates along each axis."""
+    arrays = axis_list(axes, "axes")
+    require_one_an_axis(arrays, ndim, "axes")
+    return tuple([as_vector(x, f"axes[{axis}]") for axis, x in enumerate(arrays)])
+
+
 def bounding_box(points: Floats) -> Floats:
     """The least of each column, and under it the greatest. NaN does not count."""
     ranges = []
@@ -121,13 +129,17 @@ def bounding_box(points: Floats) -> Floats:
 class Axes:
     """What the splines on one tensor basis share."""
 
-    __slots__ = ("_table", "knots", "orders", "raises", "shape")
+    __slots__ = ("_table", "knots", "orders", "raises", "shape", "weight_cost")
 
     def __init__(self, knots: tuple[Knots, ...]) -> None:
-        self.knots = knots
-        self.orders = tuple(axis.k + 1 for axis in knots)
-        self.shape = tuple(axis.size for axis in knots)
-        self.raises = any(axis.rule == "raise" for axis in knots)
+        self.orders: tuple[int, ...] = ()
+        self.shape: tuple[int, ...] = ()
+        self.knots, self.raises, self.weight_cost = knots, False, 0
+        for axis in knots:
+            self.orders += (axis.k + 1,)
+            self.shape += (axis.size,)
+            self.raises |= axis.rule == "raise"
+            self.weight_cost += 1 if axis.k <= layout.MAX_TABLE_DEGREE else axis.k**2 // 4
         self._table: Floats | None = None
 
     @classmethod

@@ -11,7 +11,7 @@ from numpy import empty, ndarray
 from numpy.typing import ArrayLike
 
 from fastbspline.kernels.layout import BLOCK
-from fastbspline.kernels.points import FEW_POINTS, table_value, table_values
+from fastbspline.kernels.points import FEW_POINTS, grid_values, table_value, table_values
 from fastbspline.kernels.tensor import WIDE, tensor_evaluator
 from fastbspline.runtime.backend import c_address
 from fastbspline.runtime.compile import Floats, FloatsOut, unchecked
@@ -20,20 +20,12 @@ from fastbspline.splines.arrays import (
     FLOAT,
     Numbers,
     as_numbers,
-    as_vector,
     few_floats,
     flat,
     freeze,
     is_clean,
 )
-from fastbspline.splines.axes import (
-    Axes,
-    as_orders,
-    as_points,
-    axis_list,
-    naming_axis,
-    require_one_an_axis,
-)
+from fastbspline.splines.axes import Axes, as_grid, as_orders, as_points, naming_axis
 from fastbspline.splines.on_grid import evaluate_on_grid
 from fastbspline.splines.output import (
     can_fill_directly,
@@ -50,8 +42,8 @@ _NO_GRADIENT = empty(0)
 _VALUES = (False, False)
 # Points of another dtype or layout are converted this many at a time.
 _CONVERTED = 2**14
-# A grid of so few points is done sooner point by point.
-_FEW_ON_GRID = 9
+# A grid that costs less than this, at `_point_cost`, is done sooner point by point.
+_SMALL_GRID = 1200
 # Calls shorter than this skip all that serves long ones.
 _SHORT_NANOSECONDS = 30_000
 
@@ -63,6 +55,7 @@ class NdEvaluation:
         "_axes",
         "_c",
         "_few",
+        "_grid",
         "_is_plain",
         "_knots",
         "_loops",
@@ -81,7 +74,7 @@ class NdEvaluation:
         self._axes, self._knots, self._c = axes, axes.knots, c
         self._padded = axes.pad(c)
         self._width = width = c.nbytes // (8 * math.prod(axes.shape))
-        self._point_cost = len(axes.orders) + 0.08 * width * math.prod(axes.orders)
+        self._point_cost = axes.weight_cost + 0.08 * width * math.prod(axes.orders)
         self._few = _SHORT_NANOSECONDS / self._point_cost
         self._loops: dict[tuple[bool, bool], Callable[..., None]] = {}
         self._strips: tuple[Floats, Floats] | None = None
@@ -89,6 +82,7 @@ class NdEvaluation:
         self._is_plain = width == 1 and c.ndim == len(axes.orders) and not axes.raises
         self._point_shape = (len(axes.orders),)
         self._points: Callable[[Floats, FloatsOut], bool] | None = None
+        self._grid: Callable[[Any, Floats], None] | None = None
         self._point: Callable[[Floats], float] | None = None
 
     def __call__(
@@ -186,16 +180,23 @@ class NdEvaluation:
         This is far faster than a call on the same points, and equals it to rounding. The result has
         one axis for each array, and then the shape of one value.
         """
-        grid, ndim = axis_list(axes, "axes"), len(self._knots)
-        require_one_an_axis(grid, ndim, "axes")
+        grid: Any = tuple(axes) if type(axes) is list else axes
+        ndim, shape = len(self._knots), []
+        if type(grid) is tuple and len(grid) == ndim:
+            shape = [
+                len(x) for x in grid if type(x) is ndarray and x.dtype is FLOAT and x.ndim == 1
+            ]
+        if len(shape) != ndim:
+            grid = as_grid(axes, ndim)
+            shape = [*map(len, grid)]
+        if nu is None and self._is_plain and 0 < math.prod(shape) * self._point_cost < _SMALL_GRID:
+            (self._grid or self._bind_grid())(grid, values := empty(shape))
+            return values
+        grid = [*map(few_floats, grid)]
         for axis, knots in enumerate(self._knots):
-            grid[axis] = as_vector(grid[axis], f"axes[{axis}]")
             if knots.rule == "raise":
                 with naming_axis(axis):
                     knots.refuse_outside(grid[axis])
-        if 0 < math.prod(shape := tuple(map(len, grid))) <= _FEW_ON_GRID:
-            values: Numbers = NdEvaluation.__call__(self, np.array([*itertools.product(*grid)]), nu)
-            return values.reshape(shape + values.shape[1:])
         return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, ndim))
 
     def _packed(self, nu: Any) -> int:
@@ -214,6 +215,11 @@ class NdEvaluation:
             fill = unchecked(table_values(self._axes.orders))
             self._points = functools.partial(fill, self._axes.table(), flat(self._padded))
         return self._points
+
+    def _bind_grid(self) -> Callable[[Any, Floats], None]:
+        fill = unchecked(grid_values(self._axes.orders))
+        self._grid = functools.partial(fill, self._axes.table(), flat(self._padded))
+        return self._grid
 
     def _short_call(self, points: Floats, n: int, out: Numbers | None) -> Numbers | None:
         """The values at n clean points, or None if the call needs more care."""

@@ -220,3 +220,24 @@ def test_few_points_and_their_out_may_have_any_layout(count, rng):
         f(points, out=np.broadcast_to(0.0, count))
     with pytest.raises(ValueError, match="2 coordinates"):
         f(np.ones((count, 3)))
+
+
+@pytest.mark.parametrize("rule", ["polynomial", "nan", "linear", "constant", "periodic", "zero"])
+@pytest.mark.parametrize("degrees", [(3,), (1, 2), (0, 3, 2), (10, 1)])
+def test_a_small_grid_in_any_layout_gives_the_values_of_a_call(degrees, rule, rng):
+    nodes = [np.sort(rng.random(12)) for _ in degrees]
+    f = fb.interpolate_grid(nodes, rng.random((12,) * len(degrees)), degrees, extrapolate=rule)
+    axes = [np.r_[np.nan, rng.uniform(-0.1, 1.1, 2 + i)] for i in range(len(degrees))]
+    expected = f(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
+    for form in (
+        lambda x: x,
+        lambda x: x[::-1].repeat(2)[::-2],
+        lambda x: np.frombuffer(b"." + x.tobytes(), offset=1),
+        lambda x: x.astype(">f8"),
+        lambda x: np.ma.array(np.nan_to_num(x), mask=np.isnan(x)),
+        np.ndarray.tolist,
+    ):
+        for container in (list, tuple, iter):
+            np.testing.assert_array_equal(f.on_grid(container(map(form, axes))), expected)
+        by_axes = f.on_grid([*map(form, axes)], nu=0)
+        np.testing.assert_allclose(by_axes, expected, rtol=1e-9, atol=1e-9)
