@@ -25,6 +25,11 @@ _FEW = 1000
 
 
 @functools.cache
+def _compiled_factorer(constants: tuple[int, int]) -> Any:
+    return unchecked(factorer(constants))
+
+
+@functools.cache
 def _compiled_solver(constants: tuple[int, int], scalar: bool) -> Solver:
     solve: Solver = unchecked(solver(constants, scalar))
     return solve
@@ -86,7 +91,7 @@ class Collocation:
         else:
             places = x if k % 2 else 0.5 * (x[:-1] + x[1:])
             dropped = (k + 1) // 2
-            t = clamped_knots(x[0], places[dropped:-dropped], x[-1], k)
+            t = clamped_knots(x.item(0), places[dropped:-dropped], x.item(-1), k)
         self.knots, self.sources = Knots(t, k, rule), _IN_ORDER
         self._factor(x, 0, empty(len(x) * (k + 1)), name)
 
@@ -149,7 +154,7 @@ class Collocation:
         usual = k <= MAX_TABLE_DEGREE and self.lead == k // 2
         self.constants = (k, self.lead) if usual else (-1, -1)
         if k > 1:
-            row = unchecked(factorer(self.constants))(self.knots.t, k, self.lead, x, top, a)
+            row = _compiled_factorer(self.constants)(self.knots.t, k, self.lead, x, top, a)
             if row >= 0:
                 near = x[np.clip(row - top, 0, len(x) - 1)] if len(x) else self.knots.lo
                 raise ValueError(

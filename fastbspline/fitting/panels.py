@@ -9,6 +9,8 @@ import math
 import numpy as np
 
 from fastbspline.fitting.collocation import Collocation
+from fastbspline.fitting.triangle import NOTHING
+from fastbspline.runtime.memory import require_memory
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import Numbers, flat
 
@@ -18,17 +20,32 @@ _PANEL_FLOATS, _SHARE, _LEAST_FLOATS = 2**15, 16, 2**14
 _WIDE = 16
 
 
-def solve_along(method: Collocation, y: Numbers, c: Numbers, axis: int, ndim: int) -> bool:
-    """Fill c, which may be y, for a grid of `ndim` axes. False if it is unusable."""
+def solve_along(method: Collocation, y: Numbers, axis: int, ndim: int) -> Numbers | None:
+    """The coefficients along one of a grid's `ndim` axes, or None if they are unusable.
+
+    After the first axis y is ours, and is overwritten if its rows stay where they are.
+    """
+    if len(method.sources):
+        shape = (*y.shape[:axis], method.knots.size, *y.shape[axis + 1 :])
+        require_memory(2 * math.prod(shape), "this table", "Use fewer nodes.")
+        c = np.empty(shape, y.dtype)
+    else:
+        c = y if axis else np.empty(y.shape, y.dtype)
+    solve = _at_once if c.nbytes <= 8 * _PANEL_FLOATS else _in_parts
+    return c if c.size == 0 or solve(method, y, c, axis, ndim) else None
+
+
+def _at_once(method: Collocation, y: Numbers, c: Numbers, axis: int, ndim: int) -> bool:
+    ends = NOTHING
+    if method.ends:
+        ends = method.end_values(c.shape[ndim:], c.dtype, math.prod(c.shape[axis + 1 : ndim]))
+    return method.solve(flat(y), ends, c.strides[axis] // 8, flat(c))
+
+
+def _in_parts(method: Collocation, y: Numbers, c: Numbers, axis: int, ndim: int) -> bool:
     before, after = math.prod(c.shape[:axis]), math.prod(c.shape[axis + 1 : ndim])
     size, value_shape, floats = c.shape[axis], c.shape[ndim:], c.nbytes // 8
     width = floats // (before * size)
-
-    def at_once() -> bool:
-        return method.solve(flat(y), method.end_values(value_shape, c.dtype, after), width, flat(c))
-
-    if floats <= _PANEL_FLOATS:
-        return at_once()
     given, found = y.reshape(before, y.shape[axis], after, -1), c.reshape(before, size, after, -1)
     usable = []
 
@@ -59,5 +76,5 @@ def solve_along(method: Collocation, y: Numbers, c: Numbers, axis: int, ndim: in
     run_sliced(by_panels, panels, floats / panels)
     if axis == 0 and not all(usable):
         # A swing counts against all the data, of which a panel may hold only the smallest.
-        return at_once()
+        return _at_once(method, y, c, axis, ndim)
     return all(usable)

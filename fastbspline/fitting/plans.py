@@ -1,5 +1,6 @@
 """Interpolation on given sites, factored once: along a line, and on a grid."""
 
+import itertools
 import math
 from typing import Any
 
@@ -11,7 +12,6 @@ from fastbspline.fitting.end_conditions import EndConditions
 from fastbspline.fitting.hermite import Hermite
 from fastbspline.fitting.panels import solve_along
 from fastbspline.fitting.windows import Windows, suits_windows
-from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import (
     COMPLEX,
     Numbers,
@@ -20,11 +20,11 @@ from fastbspline.splines.arrays import (
     as_numbers,
     require_finite,
 )
-from fastbspline.splines.axes import Axes, as_axis_degree, axis_list, naming_axis, per_axis
+from fastbspline.splines.axes import AXIS_NAMES, Axes, about_axis, as_axis_degree, axis_list, per_axis
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Extrapolate, Rule, as_degree, as_rule
 from fastbspline.splines.ndbspline import NdBSpline
-from fastbspline.splines.sites import require_closed, sorted_sites
+from fastbspline.splines.sites import Order, require_closed, sorted_sites
 
 
 class LinePlan:
@@ -74,54 +74,58 @@ class GridPlan:
 
     def __init__(self, axes: Any, k: Any, bc: Any, extrapolate: Any) -> None:
         given = axis_list(axes, "axes")
-        options = {"k": k, "bc": bc, "extrapolate": extrapolate}
-        columns = [per_axis(value, len(given), name) for name, value in options.items()]
-        found = []
-        for axis, (nodes, k, bc, extrapolate) in enumerate(zip(given, *columns, strict=True)):
-            with naming_axis(axis):
-                name, rule = f"axes[{axis}]", _rule_for(bc, extrapolate)
-                x, order = sorted_sites(nodes, name)
-                method = Collocation(x, order, as_axis_degree(k), bc, rule, name)
-                found.append((method, order, bc == "periodic", len(x)))
-        self.methods, self.orders, self.periodic, self.shape = zip(*found, strict=True)
-        self.axes = Axes(tuple(method.knots for method in self.methods))
+        ndim = len(given)
+        k, bc = per_axis(k, ndim, "k"), per_axis(bc, ndim, "bc")
+        extrapolate = per_axis(extrapolate, ndim, "extrapolate")
+        self.methods: list[Collocation] = []
+        self.orders: list[Order] = []
+        self.shape: tuple[int, ...] = ()
+        try:
+            for axis in range(ndim):
+                name, rule = AXIS_NAMES[axis], _rule_for(bc[axis], extrapolate[axis])
+                x, order = sorted_sites(given[axis], name)
+                self.methods.append(
+                    Collocation(x, order, as_axis_degree(k[axis]), bc[axis], rule, name)
+                )
+                self.orders.append(order)
+                self.shape += (len(x),)
+        except (TypeError, ValueError) as error:
+            raise about_axis(axis, error) from None
+        self.periodic = [ends == "periodic" for ends in bc]
+        self.axes = Axes(tuple([method.knots for method in self.methods]))
 
     def refit(self, values: ArrayLike) -> NdBSpline:
         c = given = self._checked(values)
-        if any(method.is_complex for method in self.methods):
-            c = c.astype(COMPLEX)
-        for axis, method in enumerate(self.methods):
-            with naming_axis(axis):
-                solved = self._solve_along(axis, method, c)
-            if solved is None:
-                require_finite(given, "values")
-                with naming_axis(axis):
-                    raise _overflow("values")
-            c = solved
-        return NdBSpline._from_parts(self.axes, c)
+        for method in self.methods:
+            if method.is_complex:
+                c = c.astype(COMPLEX, copy=False)
+        try:
+            for axis, method in enumerate(self.methods):
+                if (solved := solve_along(method, c, axis, len(self.shape))) is None:
+                    break
+                c = solved
+            else:
+                return NdBSpline._from_parts(self.axes, c)
+        except ValueError as error:
+            raise about_axis(axis, error) from None
+        require_finite(given, "values")
+        raise about_axis(axis, _overflow("values"))
 
     def _checked(self, values: ArrayLike) -> Numbers:
         y = as_numbers(values, "values", allow_complex=True)
-        for axis, count in enumerate(self.shape):
-            if y.shape[axis : axis + 1] != (count,):
-                raise ValueError(
-                    f"axes[{axis}] has {count} nodes, so values needs as many along axis {axis}, "
-                    f"but has shape {y.shape}."
-                )
+        if y.shape[: len(self.shape)] != self.shape:
+            axis = next(i for i, n in enumerate(self.shape) if y.shape[i : i + 1] != (n,))
+            raise ValueError(
+                f"axes[{axis}] has {self.shape[axis]} nodes, so values needs as many along axis "
+                f"{axis}, but has shape {y.shape}."
+            )
         # Otherwise the solver meets every value, and only its failure calls for this pass.
         if any(self.periodic):
             require_finite(y, "values")
-        for axis, order in enumerate(self.orders):
-            if self.periodic[axis]:
-                require_closed(y, axis, order, math.prod(y.shape[len(self.shape) :]), "values")
+            outputs = math.prod(y.shape[len(self.shape) :])
+            for axis in itertools.compress(itertools.count(), self.periodic):
+                require_closed(y, axis, self.orders[axis], outputs, "values")
         return y
-
-    def _solve_along(self, axis: int, method: Collocation, y: Numbers) -> Numbers | None:
-        """After the first axis y is ours, and is overwritten if its rows stay where they are."""
-        shape = (*y.shape[:axis], method.knots.size, *y.shape[axis + 1 :])
-        require_memory(2 * math.prod(shape), "this table", "Use fewer nodes.")
-        c = y if axis > 0 and len(method.sources) == 0 else np.empty(shape, y.dtype)
-        return c if c.size == 0 or solve_along(method, y, c, axis, len(self.shape)) else None
 
     def __str__(self) -> str:
         return f"k={tuple(knots.k for knots in self.axes.knots)}, grid {self.shape}"
@@ -136,11 +140,12 @@ def _overflow(name: str) -> ValueError:
 
 def _rule_for(bc: EndConditions, extrapolate: Extrapolate | None) -> Rule:
     """The extrapolation rule that was asked for, or else the one that suits the end conditions."""
+    if extrapolate is None and isinstance(bc, str):
+        return "linear" if bc == "natural" else "periodic" if bc == "periodic" else "polynomial"
     if isinstance(bc, np.ndarray):
         raise TypeError(f"bc must be a name, or a list of (order, value) for each end, not {bc!r}.")
     if extrapolate is not None:
         return as_rule(extrapolate)
-    if not isinstance(bc, (tuple, list)):
-        return "linear" if bc == "natural" else "periodic" if bc == "periodic" else "polynomial"
-    is_natural = all(isinstance(end, str) and end == "natural" for end in bc)
+    ends = bc if isinstance(bc, (tuple, list)) else [bc]
+    is_natural = all(isinstance(end, str) and end == "natural" for end in ends)
     return "linear" if is_natural else "polynomial"

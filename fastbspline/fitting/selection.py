@@ -4,7 +4,6 @@ The search is over logs of lam, between bounds that the data set. Both criteria 
 minima, so a scan comes before the refinement.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol, override, runtime_checkable
@@ -113,8 +112,15 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
     The search reaches down to `floor`, if that lies beyond the family's bounds.
     """
     low, middle, high = family.bounds()
-    lo, hi = (low - middle).min() - BEYOND / 3, (high - middle).max() + BEYOND / 3
-    edf = functools.cache(lambda offset: family.edf(middle + offset))
+    lo = min((low - middle).tolist()) - BEYOND / 3
+    hi = max((high - middle).tolist()) + BEYOND / 3
+    known: dict[float, float] = {}
+
+    def edf(offset: float) -> float:
+        if offset not in known:
+            known[offset] = family.edf(middle + offset)
+        return known[offset]
+
     if df > edf(lo):
         lo = min(lo, floor - middle.min())
     most, least = edf(lo), edf(hi)
@@ -124,13 +130,14 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
             f"{family.unpenalised} to {most:.6g} degrees of freedom."
         )
     if not least < df < most:
-        return middle + float(hi if df <= least else lo)
+        return middle + (hi if df <= least else lo)
 
     def odds(value: float) -> float:
         """Their log is close to linear in that of lam, so the root takes few steps."""
         return (abs(value - least) + 1e-7) / (abs(most - value) + 1e-7)
 
-    offset: float = brentq(lambda at: math.log(odds(edf(at)) / odds(df)), lo, hi, xtol=1e-11)
+    wanted = odds(df)
+    offset: float = brentq(lambda at: math.log(odds(edf(at)) / wanted), lo, hi, xtol=1e-11)
     return middle + offset
 
 

@@ -130,7 +130,7 @@ class _Smoother:
         return self.units.pooled(squares + self.within_ties)
 
     def edf(self, logs: Floats) -> float:
-        return float(self.filters.residuals(self.moments[0], np.exp(logs))[1, 0])
+        return float(self.filters.residuals(self.moments[0], np.exp(logs)).item(1))
 
     def reml_slopes(self, logs: Floats) -> None:
         """One lam needs none."""

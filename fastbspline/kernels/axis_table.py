@@ -36,6 +36,7 @@ from fastbspline.kernels.layout import (
 )
 from fastbspline.kernels.primitives import (
     Lanes,
+    from_bits,
     if_less,
     load,
     multiply_add,
@@ -51,6 +52,7 @@ from fastbspline.runtime.compile import (
     Offsets,
     chosen_by_types,
     inlined,
+    kernel,
     recursive,
 )
 
@@ -70,6 +72,26 @@ def weight_row_length(order: int) -> int:
 
 
 compiled_weight_row_length = inlined(weight_row_length)
+
+
+@kernel
+def enter_axis(
+    axis: int,
+    start: int,
+    weights: int,
+    knots: int,
+    stride: int,
+    search: Floats,
+    t: Floats,
+    axes: FloatsOut,
+) -> None:
+    """Write all of an axis but its weights."""
+    for field, value in enumerate((start, weights, knots, stride)):
+        write(axes, FIELDS * axis, field, from_bits(value))
+    for i in range(len(search)):
+        write(axes, start, i, search[i])
+    for i in range(len(t)):
+        write(axes, knots, i, t[i])
 
 
 @inlined

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbspline.kernels import layout
-from fastbspline.kernels.axis_table import FIELDS, weight_row_length
+from fastbspline.kernels.axis_table import FIELDS, enter_axis, weight_row_length
 from fastbspline.kernels.piece_table import piece_builder
 from fastbspline.kernels.scan import column_ranges
 from fastbspline.runtime.compile import Floats, unchecked
@@ -28,11 +28,16 @@ from fastbspline.splines.arrays import (
 from fastbspline.splines.knots import Knots, as_degree
 
 MAX_AXES = 8
+AXIS_NAMES = [f"axes[{axis}]" for axis in range(MAX_AXES)]
 #: Kernels hold the weights of an axis in vector registers.
 MAX_AXIS_DEGREE = 31
 #: So few points are checked one by one sooner than their `bounding_box` is found.
 FEW_TO_BOUND = 1000
 _POINTS_A_SCAN_STEP = 16
+
+
+def about_axis(axis: int, error: Exception) -> Exception:
+    return type(error)(f"axis {axis}: {error}")
 
 
 class naming_axis:
@@ -46,13 +51,17 @@ class naming_axis:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if isinstance(error, (TypeError, ValueError)):
-            raise type(error)(f"axis {self.axis}: {error}") from None
+            raise about_axis(self.axis, error) from None
 
 
 def axis_list(arrays: Any, name: str) -> list[Any]:
     """The items of an argument that holds one array an axis."""
-    items = list(arrays) if np.iterable(arrays) and not isinstance(arrays, str) else None
-    if items is None or not all(map(np.iterable, items)):
+    try:
+        items = list(arrays)
+        is_nested = not isinstance(arrays, str) and all(map(iter, items))
+    except TypeError:
+        is_nested = False
+    if not is_nested:
         raise TypeError(f"{name} must be a sequence with one array an axis, such as ({name}_0,).")
     require_axis_count(len(items))
     return items
@@ -78,7 +87,7 @@ def require_one_an_axis(items: list[Any], ndim: int, name: str) -> None:
 
 
 def as_axis_degree(k: int) -> int:
-    k = as_degree(k)
+    k = k if type(k) is int and 0 <= k <= MAX_AXIS_DEGREE else as_degree(k)
     if k > MAX_AXIS_DEGREE:
         raise ValueError(f"in a tensor product k is at most {MAX_AXIS_DEGREE}, but is {k}.")
     return k
@@ -109,7 +118,7 @@ def as_grid(axes: Any, ndim: int) -> tuple[Floats, ...]:
     """The coordinates along each axis."""
     arrays = axis_list(axes, "axes")
     require_one_an_axis(arrays, ndim, "axes")
-    return tuple([as_vector(x, f"axes[{axis}]") for axis, x in enumerate(arrays)])
+    return tuple(map(as_vector, arrays, AXIS_NAMES, strict=False))
 
 
 def bounding_box(points: Floats) -> Floats:
@@ -129,16 +138,17 @@ def bounding_box(points: Floats) -> Floats:
 class Axes:
     """What the splines on one tensor basis share."""
 
-    __slots__ = ("_table", "knots", "orders", "raises", "shape", "weight_cost")
+    __slots__ = ("_is_padded", "_table", "knots", "orders", "raises", "shape", "weight_cost")
 
     def __init__(self, knots: tuple[Knots, ...]) -> None:
         self.orders: tuple[int, ...] = ()
         self.shape: tuple[int, ...] = ()
-        self.knots, self.raises, self.weight_cost = knots, False, 0
+        self.knots, self.raises, self._is_padded, self.weight_cost = knots, False, False, 0
         for axis in knots:
             self.orders += (axis.k + 1,)
             self.shape += (axis.size,)
             self.raises |= axis.rule == "raise"
+            self._is_padded |= axis.rule == "zero" and axis.k > 0
             self.weight_cost += 1 if axis.k <= layout.MAX_TABLE_DEGREE else axis.k**2 // 4
         self._table: Floats | None = None
 
@@ -169,9 +179,9 @@ class Axes:
 
     def pad(self, c: Numbers) -> Numbers:
         """The coefficients that go with each axis's padded knots."""
-        margins = [(axis.k * (axis.rule == "zero"),) * 2 for axis in self.knots]
-        if not any(before for before, _ in margins):
+        if not self._is_padded:
             return c
+        margins = [(axis.k * (axis.rule == "zero"),) * 2 for axis in self.knots]
         lengths = [len(axis.padded) - axis.k - 1 for axis in self.knots]
         floats = math.prod(lengths) * c.nbytes // (8 * math.prod(self.shape))
         require_memory(floats, 'this table under extrapolate="zero"', "Lower the degrees.")
@@ -193,35 +203,33 @@ class Axes:
         return self._table
 
     def _make_table(self) -> Floats:
-        header: list[int] = []
-        starts: dict[tuple[int, str, bytes], tuple[Knots, int, int, int]] = {}
-        end, stride = FIELDS * len(self.knots), 1
+        places: dict[tuple[int, str, bytes], tuple[int, int, int]] = {}
+        axes, end, stride = [], FIELDS * len(self.knots), 1
         for axis in reversed(self.knots):
-            key, order = (axis.k, axis.rule, axis.padded.tobytes()), axis.k + 1
-            if key not in starts:
-                search = axis.search()
-                rows = int(search.item(layout.ROWS)) * (axis.k <= layout.MAX_TABLE_DEGREE)
+            t, k, search = axis.padded, axis.k, axis.search()
+            if is_new := (key := (k, axis.rule, t.tobytes())) not in places:
                 # A row's polynomials come two floats in, and should start on a multiple of four.
                 weights = end + len(search) + (2 - end - len(search)) % 4
-                knots = weights + rows * weight_row_length(order)
-                starts[key], end = (axis, end, weights, knots), knots + len(axis.padded)
-            header[:0] = *starts[key][1:], stride
-            stride *= len(axis.padded) - order
-        table = aligned(end, np.zeros)
-        table[: len(header)].view(np.int64)[:] = header
-        for axis, start, weights, knots in starts.values():
-            search, order = axis.search(), axis.k + 1
-            table[start : start + len(search)] = search
-            table[knots : knots + len(axis.padded)] = axis.padded
-            if knots > weights:
-                build, length = unchecked(piece_builder(axis.k)), weight_row_length(order)
-                build(search, axis.padded, _identity(order), order, 0, length, table[weights:knots])
+                knots = weights + int(search.item(layout.ROWS)) * _weight_builder(k)[0]
+                places[key], end = (end, weights, knots), knots + len(t)
+            axes.append((places[key], stride, search, t, k, is_new))
+            stride *= len(t) - k - 1
+        table, index = aligned(end, np.zeros), len(axes)
+        for (start, weights, knots), stride, search, t, k, is_new in axes:
+            index -= 1
+            unchecked(enter_axis)(index, start, weights, knots, stride, search, t, table)
+            if is_new and knots > weights:
+                length, identity, build = _weight_builder(k)
+                build(search, t, identity, k + 1, 0, length, table[weights:knots])
         return table
 
 
 @functools.cache
-def _identity(order: int) -> Floats:
-    return flat(np.eye(order))
+def _weight_builder(k: int) -> tuple[int, Floats, Any]:
+    """The length of a row of an axis's weights, and the coefficients and kernel that make them."""
+    if k > layout.MAX_TABLE_DEGREE:
+        return 0, np.empty(0), None
+    return weight_row_length(k + 1), flat(np.eye(k + 1)), unchecked(piece_builder(k))
 
 
 def as_box(domain: ArrayLike) -> Floats:
