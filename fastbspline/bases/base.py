@@ -1,6 +1,6 @@
 """What every basis offers."""
 
-from abc import ABC, abstractmethod
+from abc import ABCMeta, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,12 @@ from fastbspline.splines.arrays import Numbers, as_integer, as_numbers, require_
 from fastbspline.splines.knots import Knots
 
 
-class Basis(ABC):
+class _Abstract(ABCMeta):
+    # ABCMeta's own test runs in Python, and a small fit makes it many times.
+    __instancecheck__ = type.__instancecheck__
+
+
+class Basis(metaclass=_Abstract):
     """A finite family of functions. The methods with an underscore are for the layers above."""
 
     __slots__ = ("__weakref__",)

@@ -105,8 +105,8 @@ class BandedProblem:
         """The triangle by QR."""
         cells, sums, r, z = self._gather(orthogonal=True)
         _, columns, order, reach, _ = self._layout
-        m = columns.shape[1]
-        merge_triangles(cells, columns.ravel(), order, m, reach, r.ravel(), z.ravel(), sums)
+        m, merge = columns.shape[1], unchecked(merge_triangles)
+        merge(cells, columns.ravel(), order, m, reach, r.ravel(), z.ravel(), sums)
         return self._finish(r, z, sums, "qr")
 
     def _gather(self, orthogonal: bool) -> tuple[Floats, Floats, Floats, Floats]:
