@@ -15,6 +15,7 @@ from fastbspline.bases.base import Basis, as_integers
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import Numbers, as_numbers
 from fastbspline.splines.axes import FEW_TO_BOUND, as_orders, bounding_box
+from fastbspline.splines.quadrature import is_within_reach
 
 Column = int | tuple[int, ...]
 
@@ -109,11 +110,13 @@ class AdditiveBasis(Basis):
         return AdditiveFunction(self, coef)
 
     def _breaks(self) -> list[Floats]:
-        """Where quadrature should cut. Over several columns, that would make too many cells."""
-        if self._ndim > 1:
-            return []
-        ends = np.array(self.domain)
-        return [np.concatenate([Factor(basis, 0, 0).breaks(0, ends) for basis in self._bases])]
+        """Where quadrature should cut, unless the grid of several columns' cuts is too fine."""
+        terms = [Factor(*term, 0) for term in zip(self._bases, self._columns, strict=True)]
+        breaks = [
+            np.concatenate([term.breaks(axis, ends) for term in terms])
+            for axis, ends in enumerate(np.reshape(self.domain, (-1, 2)))
+        ]
+        return breaks if self._ndim == 1 or is_within_reach(breaks) else []
 
     def _input(self, term: int, points: Floats) -> Floats:
         """What a term reads from points of shape (..., ndim)."""

@@ -9,6 +9,7 @@ in an array of shape (count, ndim, 2).
 """
 
 import functools
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -70,6 +71,12 @@ def adapt(
     cells = cells[np.lexsort(cells[:, ::-1, 0].T)]
     points, weights = _place(box, cells)
     return Quadrature(points.reshape(-1, len(box)), weights.ravel(), converged)
+
+
+def is_within_reach(breaks: Sequence[Floats]) -> bool:
+    """Whether the grid of those breaks takes about as few points as refinement may."""
+    cells = math.prod(len(np.unique(known)) + 1 for known in breaks)
+    return cells * _points_a_cell(len(breaks)) <= 2 * _MOST_POINTS
 
 
 def _refine(

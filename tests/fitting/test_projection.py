@@ -250,3 +250,14 @@ def test_dependent_bases_are_named(act, basis, inner, message):
 def test_bad_input(act, message):
     with pytest.raises(ValueError, match=message):
         act()
+
+
+@pytest.mark.parametrize("width", [1e-3, 1e-5])
+def test_narrow_terms_on_several_columns_are_integrated(width):
+    bumps = [bases.RadialBasis([centre], width, UNIT) for centre in (0.3137, 0.7211)]
+    best = fb.project(lambda x: x[:, 0] + 2 * x[:, 1], fb.AdditiveBasis(*bumps))
+    mass, square = width * math.sqrt(2 * math.pi), width * math.sqrt(math.pi)
+    gram = [[1, mass, mass], [mass, square, mass**2], [mass, mass**2, square]]
+    moments = [1.5, mass * (0.3137 + 1), mass * (0.5 + 2 * 0.7211)]
+    assert best.converged
+    assert_close(best.coef, np.linalg.solve(gram, moments), 1e-9)
