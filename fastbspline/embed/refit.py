@@ -297,11 +297,11 @@ def _describe(interpolator: Interpolator) -> tuple[PlanTraits, Plan]:
     plan = interpolator._plan
     if isinstance(plan, LinePlan):
         assert isinstance(plan.method, Collocation | Hermite)
-        methods, knots, axis = (plan.method,), plan.method.knots, plan.axis
+        methods, knots, axis = [plan.method], plan.method.knots, plan.axis
         stage = _stage(plan.method, plan.order, plan.count, plan.periodic)
         contents = Plan((stage,), knots.search(), knots.padded, LOOP_IN_C)
     else:
-        methods, axis = plan.methods, None
+        methods, axis = [*plan.methods], None
         stages = tuple(map(_stage, methods, plan.orders, plan.shape, plan.periodic, strict=True))
         contents = Plan(stages, plan.axes.table(), NO_FLOATS, 0)
     degrees = tuple(method.knots.k for method in methods)

@@ -13,11 +13,12 @@ from fastbspline.kernels.smoother import (
     BACKWARD,
     BOTH_WAYS,
     CARRY,
+    ENTRIES,
     FEW_LANES,
     FORWARD,
     LANES,
     LIKELIHOOD,
-    kept_shape,
+    kept_length,
     sweeper,
 )
 from fastbspline.runtime.compile import Floats, unchecked
@@ -42,7 +43,7 @@ class Ties(NamedTuple):
 
     @classmethod
     def of(cls, x: Floats) -> Ties:
-        if first_unsorted(x, LARGEST, False) < 0:
+        if unchecked(first_unsorted)(x.ravel(), LARGEST, False) < 0:
             return cls(x, None, None)
         x, order = (x, None) if first_unsorted(x, LARGEST, True) < 0 else ascending(x)
         if first_unsorted(x, LARGEST, False) < 0:
@@ -103,7 +104,7 @@ class Filters:
             # Each lane gives the same bits in a pass of any width.
             lanes //= 2
         sweep, results = _sweeper(lanes), np.empty((len(lams), 3))
-        room = math.prod(kept_shape(len(moments), lanes))
+        room = kept_length(len(moments), lanes)
         if len(lams) <= lanes:
             sweep(*given, lams, passes, np.empty(room), results.ravel(), posterior)
             return results.T
@@ -120,15 +121,16 @@ class Filters:
         middle, results = len(moments) // 2, np.empty((2, len(lams), 3))
         sites = slice(middle), slice(None, middle - 1, -1)
         gaps = self.gaps[: middle + 1], self.gaps[: middle - 1 : -1]
-        left, right = kept = [np.empty(kept_shape(len(own) - 1, FEW_LANES)) for own in gaps]
+        left, right = kept = [np.empty(kept_length(len(own) - 1, FEW_LANES)) for own in gaps]
 
         def run(passes: int, first: int, beyond: int) -> None:
             for i in range(first, beyond):
                 given = gaps[i], self.weights[sites[i]], moments[sites[i]], lams, passes
-                _sweeper(FEW_LANES)(*given, flat(kept[i]), flat(results[i]), posterior[:, sites[i]])
+                _sweeper(FEW_LANES)(*given, kept[i], flat(results[i]), posterior[:, sites[i]])
 
         run_sliced(functools.partial(run, FORWARD), 2, 10 * middle)
-        left[-1], right[-1] = right[-1], left[-1].copy()
+        last = slice(-ENTRIES * FEW_LANES, None)
+        left[last], right[last] = right[last], left[last].copy()
         run_sliced(functools.partial(run, BACKWARD), 2, 30 * middle)
         # In a mirror, the rows with one f' change sign.
         posterior[1::2, middle:] *= -1

@@ -20,7 +20,14 @@ from fastbspline.splines.arrays import (
     as_numbers,
     require_finite,
 )
-from fastbspline.splines.axes import AXIS_NAMES, Axes, about_axis, as_axis_degree, axis_list, per_axis
+from fastbspline.splines.axes import (
+    AXIS_NAMES,
+    Axes,
+    about_axis,
+    as_axis_degree,
+    axis_list,
+    per_axis,
+)
 from fastbspline.splines.bspline import BSpline
 from fastbspline.splines.knots import Extrapolate, Rule, as_degree, as_rule
 from fastbspline.splines.ndbspline import NdBSpline

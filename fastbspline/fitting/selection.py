@@ -112,8 +112,8 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
     The search reaches down to `floor`, if that lies beyond the family's bounds.
     """
     low, middle, high = family.bounds()
-    lo = min((low - middle).tolist()) - BEYOND / 3
-    hi = max((high - middle).tolist()) + BEYOND / 3
+    lo: float = min((low - middle).tolist()) - BEYOND / 3
+    hi: float = max((high - middle).tolist()) + BEYOND / 3
     known: dict[float, float] = {}
 
     def edf(offset: float) -> float:
@@ -122,7 +122,7 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
         return known[offset]
 
     if df > edf(lo):
-        lo = min(lo, floor - middle.min())
+        lo = min(lo, floor - float(middle.min()))
     most, least = edf(lo), edf(hi)
     if not least - 1e-6 * least <= df <= most + 1e-6 * most:
         raise ValueError(
@@ -136,8 +136,12 @@ def match_edf(family: Family, df: float, floor: float = math.inf) -> Floats:
         """Their log is close to linear in that of lam, so the root takes few steps."""
         return (abs(value - least) + 1e-7) / (abs(most - value) + 1e-7)
 
-    wanted = odds(df)
-    offset: float = brentq(lambda at: math.log(odds(edf(at)) / wanted), lo, hi, xtol=1e-11)
+    def miss(offset: float) -> float:
+        # A zero ends the search, without further steps to close the bracket.
+        gap = math.log(odds(edf(offset)) / odds(df))
+        return gap if abs(gap) > 2e-12 else 0.0
+
+    offset: float = brentq(miss, lo, hi, xtol=1e-11)
     return middle + offset
 
 

@@ -22,7 +22,7 @@ from fastbspline.kernels.smoother import (
     remove_line,
     thin_out,
 )
-from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.runtime.threads import run_sliced
 from fastbspline.splines.arrays import as_numbers, as_vector
 from fastbspline.splines.knots import clamped_knots
@@ -103,15 +103,16 @@ class _Smoother:
         self.offsets /= self.span
         self.offsets -= self.offsets @ weights / self.total_weight
         # The smoother keeps a line as it is, so what it rounds is only the rest.
-        self.lines = [remove_line(self.offsets, weights, column) for column in self.moments]
+        self.lines = [unchecked(remove_line)(self.offsets, weights, y) for y in self.moments]
 
     def bounds(self) -> tuple[Floats, Floats, Floats]:
         gaps, weights = self.filters.gaps[1:-1], self.filters.weights
         # A gap h starts to matter at about lam = w h^3. The narrowest tenth are near-ties, if any.
         step = len(gaps) // 1024 + 1
-        scales = np.sort(np.log(weights[:-1:step]) + 3 * np.log(gaps[::step]))
+        scales = np.log(weights[:-1:step]) + 3 * np.log(gaps[::step])
+        scales.sort()
         high = math.log(self.total_weight) + 4 * DECADE
-        low = max(scales[len(scales) // 10] - 5 * DECADE, math.log(LEAST_LAM))
+        low = max(scales.item(len(scales) // 10) - 5 * DECADE, math.log(LEAST_LAM))
         return np.array([low]), np.array([(low + high) / 2]), np.array([high])
 
     def statistics(self, logs: Floats, method: Method) -> Statistics:
@@ -155,7 +156,7 @@ class _Smoother:
         stiffness = lam / self.filters.weights.max() / self.filters.gaps.max() ** 2
         kept = np.empty(len(self.sites), np.int32)
         least_gap = self.span * min(_NEAR_TIE, math.sqrt(EPS * stiffness))
-        return kept[: thin_out(self.sites, least_gap, kept)]
+        return kept[: unchecked(thin_out)(self.sites, least_gap, kept)]
 
     def estimate(self, smoothness: Smoothness) -> Estimate:
         lam, reported = self._choose_lam(smoothness)
@@ -166,7 +167,9 @@ class _Smoother:
             f += level + slope * self.offsets
             slopes += slope
             c[at, 0], c[at, -1] = f[0], f[-1]
-            fill = partial(hermite_to_bspline, self.sites, self.span, kept, f, slopes, c[at])
+            fill = partial(
+                unchecked(hermite_to_bspline), self.sites, self.span, kept, f, slopes, c[at]
+            )
             run_sliced(fill, len(kept), 5)
             squares[at] += between_sites
         knots = self.sites if len(kept) == len(self.sites) else taken(self.sites, kept)

@@ -33,7 +33,8 @@ LANES, FEW_LANES = 8, 2
 _BLOCK = 48
 #: The determinant is a product, from which this factor is taken whenever it can be.
 CARRY = 1e150
-_ENTRIES = 8
+#: The numbers in a state.
+ENTRIES = 8
 #: What a sweep runs. BACKWARD goes on from a FORWARD, and from the last state in `kept`.
 LIKELIHOOD, FORWARD, BACKWARD, BOTH_WAYS = range(4)
 
@@ -83,7 +84,7 @@ def _combine(left: State, right: State) -> State:
 
 @inlined
 def _keep(states: FloatsOut, index: int, state: State, lanes: int) -> None:
-    at = index * _ENTRIES * lanes
+    at = index * ENTRIES * lanes
     A, B, C, E, u, v, P, S = state
     store(states, at, A)
     store(states, at + lanes, B)
@@ -97,7 +98,7 @@ def _keep(states: FloatsOut, index: int, state: State, lanes: int) -> None:
 
 @inlined
 def _recall(states: Floats, index: int, lanes: int) -> State:
-    at = index * _ENTRIES * lanes
+    at = index * ENTRIES * lanes
     return (
         load(states, at, lanes),
         load(states, at + lanes, lanes),
@@ -181,7 +182,7 @@ def _filter_backward(
     complements. `posterior` gets, for the first lam, as many as it has room for of the rows
     f, f', var f, cov(f, f') and var f'.
     """
-    block, entries = scratch(_BLOCK * _ENTRIES * lanes, 0.0), scratch(_ENTRIES * lanes, 0.0)
+    block, entries = scratch(_BLOCK * ENTRIES * lanes, 0.0), scratch(ENTRIES * lanes, 0.0)
     inverse_lam, n = load(inverse_lams, 0, lanes), len(w)
     squares = spent = spare = 0.0 * inverse_lam
     right = _recall(kept, n // _BLOCK + 1, lanes)
@@ -230,7 +231,7 @@ def sweeper(lanes: int) -> Callable[..., None]:
             if passes & FORWARD:
                 _keep_first_states(lanes, gaps, w, wy, inverses, kept)
             if passes == BOTH_WAYS:
-                for i in range(_ENTRIES * lanes):
+                for i in range(ENTRIES * lanes):
                     kept[len(kept) - 1 - i] = 0.0
             if passes & BACKWARD:
                 _filter_backward(lanes, gaps, w, wy, inverses, kept, results, posterior)
@@ -242,9 +243,9 @@ def sweeper(lanes: int) -> Callable[..., None]:
     return sweep
 
 
-def kept_shape(sites: int, lanes: int) -> tuple[int, int]:
-    """What a sweep needs in `kept`: so many states, of so many floats."""
-    return sites // _BLOCK + 2, _ENTRIES * lanes
+def kept_length(sites: int, lanes: int) -> int:
+    """The floats that a sweep needs in `kept`."""
+    return ENTRIES * lanes * (sites // _BLOCK + 2)
 
 
 @kernel
