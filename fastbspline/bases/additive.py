@@ -112,11 +112,17 @@ class AdditiveBasis(Basis):
     def _breaks(self) -> list[Floats]:
         """Where quadrature should cut, unless the grid of several columns' cuts is too fine."""
         terms = [Factor(*term, 0) for term in zip(self._bases, self._columns, strict=True)]
-        breaks = [
-            np.concatenate([term.breaks(axis, ends) for term in terms])
-            for axis, ends in enumerate(np.reshape(self.domain, (-1, 2)))
-        ]
-        return breaks if self._ndim == 1 or is_within_reach(breaks) else []
+
+        def along(axis: int, ends: Floats) -> Floats:
+            return np.concatenate([term.breaks(axis, ends) for term in terms])
+
+        box = np.reshape(self.domain, (-1, 2))
+        if self._ndim == 1:
+            return [along(0, box[0])]
+        with contextlib.suppress(ValueError):
+            if is_within_reach(breaks := [along(*column) for column in enumerate(box)]):
+                return breaks
+        return []
 
     def _input(self, term: int, points: Floats) -> Floats:
         """What a term reads from points of shape (..., ndim)."""

@@ -12,6 +12,7 @@ from fastbspline.runtime.compile import Floats
 from fastbspline.splines.quadrature import adapt
 
 _POINTS_AT_ONCE = 2**13
+_MOST_BREAKS = 2**24
 
 
 class Factor(NamedTuple):
@@ -47,8 +48,13 @@ class Factor(NamedTuple):
             return knots
         lo, hi = basis.domain
         first, last = np.floor((ends - lo) / (hi - lo))
-        turns = (hi - lo) * np.arange(first, last + 1)
-        return np.ravel(np.add.outer(turns, knots[(knots >= lo) & (knots < hi)]))
+        knots = knots[(knots >= lo) & (knots < hi)]
+        if (last - first) * len(knots) > _MOST_BREAKS:
+            raise ValueError(
+                f"a periodic term repeats {last - first:.3g} times over its column's domain, too "
+                "often to integrate. Narrow the domain, or use InnerProduct.sampled."
+            )
+        return np.ravel(np.add.outer((hi - lo) * np.arange(first, last + 1), knots))
 
 
 _ONE = Factor(None, (), 0)

@@ -16,10 +16,6 @@ _SVD = 'solver="svd" for the minimum-norm fit.'
 _MOST_GROWTH = 1e12
 
 
-class UndeterminedError(ValueError):
-    """A fit has many solutions. The message's first sentence is the cause."""
-
-
 def column_norms(r: Floats) -> Floats:
     """The length of each column of a band."""
     norms = np.empty(len(r))
@@ -50,9 +46,9 @@ def undetermined(
     if penalised:
         remedy = f"The penalty does not settle it: add points, lower its order, or use {_SVD}"
     if isinstance(basis, AdditiveBasis):
-        return UndeterminedError(f"{_within_terms(basis, function, empty)} {remedy}")
+        return ValueError(f"{_within_terms(basis, function, empty)} {remedy}")
     if empty:
-        return UndeterminedError(f"{_no_data(basis, function, rows)} {remedy}")
+        return ValueError(f"{_no_data(basis, function, rows)} {remedy}")
     if rows is not None and (distinct := len(np.unique(rows.x, axis=0))) < basis.size:
         cause = f"{distinct} distinct points leave {basis.size} coefficients undetermined."
     elif isinstance(basis, LocalBasis):
@@ -65,7 +61,7 @@ def undetermined(
             f"the basis is linearly dependent on these points: function {function} is a "
             "combination of the others, to rounding, so its coefficient is undetermined."
         )
-    return UndeterminedError(f"{cause} {remedy}")
+    return ValueError(f"{cause} {remedy}")
 
 
 def undetermined_intercept() -> ValueError:

@@ -113,7 +113,7 @@ class Filters:
             own = slice(start * lanes, stop * lanes)
             sweep(*given, lams[own], passes, np.empty(room), results[own].ravel(), posterior)
 
-        run_sliced(run, -(-len(lams) // lanes), len(moments) * (40 if passes else 15))
+        run_sliced(run, -(-len(lams) // lanes), len(moments) * (15 if passes == LIKELIHOOD else 40))
         return results.T
 
     def _meet_in_the_middle(self, moments: Floats, lams: Floats, posterior: Floats) -> Floats:

@@ -54,7 +54,7 @@ def interpolate(
     >>> round(s(1.5), 12)
     3.375
     """
-    return LinePlan(x, k, bc, slopes, extrapolate, axis, True).refit(y)
+    return LinePlan(x, k, bc, slopes, extrapolate, axis, once=True).refit(y)
 
 
 def interpolate_grid(

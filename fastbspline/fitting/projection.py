@@ -15,7 +15,6 @@ from fastbspline.bases.base import Basis, as_dense, breaks_of
 from fastbspline.bases.dense import DenseBasis, centred, interval_round
 from fastbspline.bases.orthonormal import RecurrenceBasis, TransformedBasis
 from fastbspline.bases.polynomial import LegendreBasis, MonomialBasis
-from fastbspline.fitting.diagnosis import UndeterminedError
 from fastbspline.fitting.inner_product import InnerProduct, Nodes, norm_on, weighted_design
 from fastbspline.fitting.least_squares import fit
 from fastbspline.fitting.sampling import Function, rounding_share, values_at
@@ -191,7 +190,9 @@ def _least_squares(basis: Basis, nodes: Nodes, values: Numbers) -> Numbers:
     if not isinstance(basis, DenseBasis):
         try:
             return fit(nodes.x, values, basis, weights=nodes.weights, solver="qr").coef
-        except UndeterminedError as error:
+        except ValueError as error:
+            if "undetermined" not in str(error):
+                raise
             cause = str(error).split(". ")[0]
             raise ValueError(
                 f"the basis is linearly dependent under this inner product: {cause}. Remove "

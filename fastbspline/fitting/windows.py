@@ -19,8 +19,12 @@ from fastbspline.splines.arrays import COMPLEX, Numbers
 from fastbspline.splines.knots import Knots, Rule
 from fastbspline.splines.sites import Order
 
-# The sites that a window answers for, and those that it shares with a neighbour on each side.
-_OWN, _MARGIN = 2**15, 2**8
+# The sites that a window answers for.
+_OWN = 2**15
+# It shares k times so many with each neighbour. Over those, the tail of a spike underflows.
+_MARGIN = 224
+# Or it sticks at a few of the least floats, where each step rounds it back up.
+_UNDERFLOWN = 1e-320
 # With more bytes at a site, copying them out of the windows costs more than the windows save.
 _WIDEST = 64
 
@@ -58,8 +62,8 @@ class Windows:
         def solve(first: int, beyond: int) -> None:
             for i in range(first, beyond):
                 start, stop = sites * i // count, sites * (i + 1) // count
-                offset = max(start - _MARGIN, 0)
-                if (found := self._window(y, slice(offset, stop + _MARGIN))) is None:
+                offset = max(start - k * _MARGIN, 0)
+                if (found := self._window(y, slice(offset, stop + k * _MARGIN))) is None:
                     return
                 own = slice(start, stop if stop < sites else len(t))
                 local = slice(start - offset, own.stop - offset)
@@ -67,7 +71,8 @@ class Windows:
                 seams.append((own.stop, found[1][local.stop :][:k].copy()))
 
         run_sliced(solve, count, _OWN * 4 * k)
-        if len(seams) < count or any((c[at : at + k] != next_k).any() for at, next_k in seams):
+        gaps = (np.abs(c[at : at + k] - next_k).max(initial=0) for at, next_k in seams)
+        if len(seams) < count or max(gaps) > _UNDERFLOWN:
             return None
         self.knots = Knots(t, k, self._rule)
         return c

@@ -36,7 +36,8 @@ CARRY = 1e150
 #: The numbers in a state.
 ENTRIES = 8
 #: What a sweep runs. BACKWARD goes on from a FORWARD, and from the last state in `kept`.
-LIKELIHOOD, FORWARD, BACKWARD, BOTH_WAYS = range(4)
+LIKELIHOOD, FORWARD, BACKWARD = 0, 1, 2
+BOTH_WAYS = FORWARD | BACKWARD
 
 
 @inlined
@@ -285,11 +286,13 @@ def hermite_to_bspline(
     """The coefficients of the C2 cubic at the knots x[kept[j0:j1]], from f and f' per `unit` of x.
 
     Each is extrapolated from the inner Bezier points of the longer interval beside its knot.
+    The two outermost, which are f at the ends, are left to the caller.
     """
     n = len(kept)
     for j in range(j0, j1):
         before, here, after = kept[max(j - 1, 0)], kept[j], kept[min(j + 1, n - 1)]
         left, right = x[before] - x[here], x[after] - x[here]
+        # Which side is longer is a coin toss, so it is chosen without a branch.
         other = before + (after - before) * (right > -left)
         long, short = if_less(-left, right, right, left), if_less(-left, right, left, right)
         third = long / (3 * unit)

@@ -44,6 +44,8 @@ _VALUES = (False, False)
 _CONVERTED = 2**14
 # A grid that costs less than this, at `_point_cost`, is done sooner point by point.
 _SMALL_GRID = 1200
+# So is one of so few points, where no kernel takes the grid and Python has to list them.
+_FEW_ON_GRID = 9
 # Calls shorter than this skip all that serves long ones.
 _SHORT_NANOSECONDS = 30_000
 
@@ -197,6 +199,9 @@ class NdEvaluation:
             if knots.rule == "raise":
                 with naming_axis(axis):
                     knots.refuse_outside(grid[axis])
+        if 0 < math.prod(shape) <= _FEW_ON_GRID:
+            listed: Numbers = NdEvaluation.__call__(self, np.array([*itertools.product(*grid)]), nu)
+            return listed.reshape(*shape, *listed.shape[1:])
         return evaluate_on_grid(self._knots, self._padded, grid, as_orders(nu, ndim))
 
     def _packed(self, nu: Any) -> int:

@@ -74,9 +74,9 @@ def adapt(
 
 
 def is_within_reach(breaks: Sequence[Floats]) -> bool:
-    """Whether the grid of those breaks takes about as few points as refinement may."""
+    """Whether the grid of those breaks takes at most half the points that refinement may."""
     cells = math.prod(len(np.unique(known)) + 1 for known in breaks)
-    return cells * _points_a_cell(len(breaks)) <= 2 * _MOST_POINTS
+    return cells * _points_a_cell(len(breaks)) <= _MOST_POINTS // 2
 
 
 def _refine(

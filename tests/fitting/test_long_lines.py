@@ -29,7 +29,7 @@ def assert_solved_whole(x, y, k=3, **options):
     s, whole = fb.interpolate(x, y, k, **options), fb.Interpolator(x, k, **options)(y)
     assert (s.extrapolate, s.axis, s.c.dtype) == (whole.extrapolate, whole.axis, whole.c.dtype)
     np.testing.assert_array_equal(s.t, whole.t)
-    np.testing.assert_allclose(s.c, whole.c, rtol=1e-13)
+    np.testing.assert_allclose(s.c, whole.c, rtol=1e-13, atol=1e-320)
 
 
 @pytest.mark.parametrize(("k", "bc"), ENDS)
@@ -59,17 +59,16 @@ def test_ends_may_be_read_only_once(x):
     assert_close(s(x[[0, -1]], 1), [3, 4], 1e-9)
 
 
-@pytest.mark.parametrize("distance", [-400, -257, -256, -1, 0, 255, 256, 400])
+@pytest.mark.parametrize("distance", [-900, -673, -672, -1, 0, 671, 672, 900])
 def test_a_spike_reaches_across_a_seam(distance, x):
-    y = np.ones(N)
+    y = np.full(N, 1e-290)
     y[SEAM + distance] = 1e290
     assert_solved_whole(x, y)
 
 
 def test_gaps_that_grow_fast_carry_across_a_seam(rng):
-    gaps = np.full(N, 1e-140)
-    gaps[SEAM - 300 : SEAM + 300] *= 2.5 ** np.arange(600)
-    gaps[SEAM + 300 :] = gaps[SEAM + 299]
+    gaps = np.full(N, 1e300)
+    gaps[: SEAM + 700] = np.exp(np.arange(-SEAM, 700).clip(-700) * np.log(2.6))
     assert_solved_whole(np.cumsum(gaps), rng.normal(size=N))
 
 
@@ -92,12 +91,13 @@ def test_threads_change_no_bit(x, rng, set_threads):
     np.testing.assert_array_equal(*found)
 
 
-def test_a_long_line_keeps_no_factors(rng, set_threads):
+@pytest.mark.parametrize(("k", "share"), [(3, 1), (2, 1e-3), (3, 1e-3), (7, 1e-4)])
+def test_a_long_line_keeps_no_factors_even_among_zeros(k, share, rng, set_threads):
     set_threads(1)
-    x, y = np.sort(rng.random(10**6)), rng.normal(size=10**6)
-    fb.interpolate(x, y)
+    x, y = np.arange(1e6), rng.normal(size=10**6) * (rng.random(10**6) < share)
+    fb.interpolate(x, y, k)
     tracemalloc.start()
-    fb.interpolate(x, y)
+    fb.interpolate(x, y, k)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2.5 * x.nbytes
+    assert peak < 3 * x.nbytes

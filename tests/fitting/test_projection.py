@@ -261,3 +261,11 @@ def test_narrow_terms_on_several_columns_are_integrated(width):
     moments = [1.5, mass * (0.3137 + 1), mass * (0.5 + 2 * 0.7211)]
     assert best.converged
     assert_close(best.coef, np.linalg.solve(gram, moments), 1e-9)
+
+
+def test_a_term_with_too_many_periods_is_not_cut_at_each():
+    long, season = (fb.BSplineBasis.uniform(0, hi, 8, periodic=hi == 1) for hi in (1e9, 1))
+    with pytest.raises(ValueError, match=r"repeats 1e\+09 times"):
+        fb.AdditiveBasis(long, season, columns=(0, 0)).gram()
+    basis = fb.AdditiveBasis(long, season, season, columns=(0, 0, 1))
+    assert fb.InnerProduct([UNIT] * 2).norm(basis.function(np.ones(25))) == pytest.approx(4)
