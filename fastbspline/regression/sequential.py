@@ -1,6 +1,5 @@
 """The sparse optimiser: one prior variance a feature, by marginal likelihood, most of them zero."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -88,7 +87,7 @@ class _Search:
         norms, totals = data.norms, squared_norms(data.targets.T) + data.leftover
         self._data, self._norms, self._own = data, divisors(norms), (norms > 0) * 1.0
         # A constant output has no say in the support.
-        self._live = np.flatnonzero(totals)
+        (self._live,) = totals.nonzero()
         targets = data.targets[:, self._live] / np.sqrt(totals[self._live])
         self._moments = targets.T @ data.features / self._norms
         self._gram = _GramRows(data.features, self._norms)
@@ -108,7 +107,7 @@ class _Search:
 
     def kept(self) -> tuple[NDArray[np.intp], Floats]:
         """The support and the unit of a `Selection`."""
-        support = np.flatnonzero(self.v)
+        (support,) = self.v.nonzero()
         return support, self._norms[support] / np.sqrt(self.v[support])
 
     def refit_gains(self) -> None:
@@ -122,7 +121,7 @@ class _Search:
 
     def restart(self, steps: int) -> float:
         """Compute the state afresh, with room for that many steps. Returns the log evidence."""
-        support, m = np.flatnonzero(self.v), len(self.v)
+        (support,), m = self.v.nonzero(), len(self.v)
         size, room = len(support), min(len(support) + steps, m)
         self._model = np.zeros(1 + room, np.int32)
         self._model[0], self._model[1 : 1 + size] = size, support
@@ -130,11 +129,11 @@ class _Search:
         self._places[support] = np.arange(size)
         self._outputs = np.zeros((len(self.gains), 2 + 2 * m + room + room**2))
         self._gram.require(support)
-        rows, evidence = self._gram.rows[self._gram.slots[support]], 0.0
-        ends = list(itertools.accumulate([0, 2, m, m, room, room**2]))
+        rows, evidence = self._gram.rows.take(self._gram.slots[support], 0), 0.0
         for block, gain, moments in zip(self._outputs, self.gains, self._moments, strict=True):
-            head, s, q, mu, sigma = (block[a:b] for a, b in itertools.pairwise(ends))
-            root, log_det = _covariance_root(rows[:, support], gain * self.v[support])
+            head, s, q, rest = block[:2], block[2 : 2 + m], block[2 + m : 2 + 2 * m], block[2 + 2 * m :]
+            mu, sigma = rest[:room], rest[room:]
+            root, log_det = _covariance_root(rows.take(support, 1), gain * self.v[support])
             along, z = root @ rows, root @ moments[support]
             head[:], mu[:size] = (gain, 1 - z @ z), z @ root
             s[:], q[:] = self._own - squared_norms(along.T), moments - z @ along
@@ -272,10 +271,11 @@ def _ascend_by_shortlists(search: _Search, charges: Floats) -> _Summit:
 
 
 def _covariance_root(gram: Floats, prior: Floats) -> tuple[Floats, float]:
-    """W with ``W'W = (gram + 1 / prior)^-1``, and ``log det(I + prior gram)``."""
+    """W with ``W'W = (gram + 1 / prior)^-1``, and ``log det(I + prior gram)``. Spoils `gram`."""
     if len(prior) == 0:
         return gram, 0.0
-    factor, failed = lapack.dpotrf(gram + np.diag(1 / prior), lower=1)
+    gram.flat[:: len(prior) + 1] += 1 / prior
+    factor, failed = lapack.dpotrf(gram, lower=1)
     if failed:
         return np.zeros_like(gram), np.inf
     log_det = np.log(factor.diagonal() ** 2 * prior).sum()
