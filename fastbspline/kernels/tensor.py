@@ -165,12 +165,17 @@ TensorEvaluator = Callable[[int, Floats, Floats, int, int, Floats, FloatsOut, Fl
 
 @functools.cache
 def tensor_evaluator(
-    orders: Orders, usual_width: int, any_nu: bool, gradient_too: bool
+    orders: Orders, usual_width: int, any_nu: bool, gradient_too: bool, is_cached: bool = False
 ) -> TensorEvaluator:
-    """The kernel for many points. `usual_width` is the number of outputs, or -1 from WIDE on."""
+    """The kernel for many points. `usual_width` is the number of outputs, or -1 from WIDE on.
+
+    A table that `is_cached` needs no coefficients fetched ahead.
+    """
     ndim, narrow = len(orders), max(usual_width, 1)
     run, lines = orders[-1] * narrow, math.prod(orders[:-1])
-    ahead = min(max(_LINES_AHEAD // lines, 3), SPARE) if lines <= _MOST_LINES else 0
+    ahead = (
+        min(max(_LINES_AHEAD // lines, 3), SPARE) if lines <= _MOST_LINES and not is_cached else 0
+    )
     in_fours = usual_width == 1 and not gradient_too and math.prod(orders) <= _FEW_TERMS
     four_runs, in_c = 4 * run if in_fours else 4, c_kernel is not None
 
@@ -201,7 +206,8 @@ def tensor_evaluator(
                     prefetch(x, (start + BLOCK + 4 * quad) * ndim)
                     for lane in range(4):
                         p, point = 4 * quad + lane, upcoming
-                        _fetch(c, firsts[p + ahead], -1, places, orders)
+                        if not is_cached:
+                            _fetch(c, firsts[p + ahead], -1, places, orders)
                         upcoming = weigh(axes, places, orders, nu, pieces, u, (p + 1) * ndim, sure)
                         sums = _lines(c, firsts[p], point, orders)
                         store(terms, lane * run, sums[0] * point[1][-1])

@@ -131,7 +131,12 @@ class _Search:
         self._gram.require(support)
         rows, evidence = self._gram.rows.take(self._gram.slots[support], 0), 0.0
         for block, gain, moments in zip(self._outputs, self.gains, self._moments, strict=True):
-            head, s, q, rest = block[:2], block[2 : 2 + m], block[2 + m : 2 + 2 * m], block[2 + 2 * m :]
+            head, s, q, rest = (
+                block[:2],
+                block[2 : 2 + m],
+                block[2 + m : 2 + 2 * m],
+                block[2 + 2 * m :],
+            )
             mu, sigma = rest[:room], rest[room:]
             root, log_det = _covariance_root(rows.take(support, 1), gain * self.v[support])
             along, z = root @ rows, root @ moments[support]

@@ -48,6 +48,8 @@ _SMALL_GRID = 1200
 _FEW_ON_GRID = 9
 # Calls shorter than this skip all that serves long ones.
 _SHORT_NANOSECONDS = 30_000
+# A table of so many bytes stays there beside a block of points.
+_IN_FIRST_CACHE = 2**14
 
 
 class NdEvaluation:
@@ -241,8 +243,9 @@ class NdEvaluation:
     def _bind_loop(self, variant: tuple[bool, bool]) -> Callable[..., None]:
         """``loop(nu, x, values, gradient)``, for any nu or not, and with the gradient or not."""
         axes, width = self._axes, self._width
-        evaluate = unchecked(tensor_evaluator(axes.orders, width if width < WIDE else -1, *variant))
         table, c = self._strips or (axes.table(), flat(self._padded))
+        usual_width, is_cached = width if width < WIDE else -1, c.nbytes <= _IN_FIRST_CACHE
+        evaluate = unchecked(tensor_evaluator(axes.orders, usual_width, *variant, is_cached))
         loop = functools.partial(evaluate, _LOCATE, table, c, width)
         return self._loops.setdefault(variant, loop)
 
