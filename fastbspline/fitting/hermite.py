@@ -8,7 +8,7 @@ import numpy as np
 from fastbspline.kernels.hermite import hermite_coefficients, monotone_slopes
 from fastbspline.runtime.compile import Floats
 from fastbspline.splines.arrays import COMPLEX, Numbers, as_axis, as_numbers, flat, require_finite
-from fastbspline.splines.knots import Knots, Rule, clamped_knots, require_knot_count
+from fastbspline.splines.knots import Knots, Rule, require_knot_count
 from fastbspline.splines.sites import Order, require_closed, require_count
 
 
@@ -28,16 +28,18 @@ class Hermite:
             )
         require_count(x, 2, k, "x")
         require_knot_count(2 * len(x) + 4)
-        self.x, self.order, self.periodic = x.copy(), order, bc == "periodic"
-        self.knots = Knots(clamped_knots(x[0], x[1:-1].repeat(2), x[-1], k), k, rule)
+        t = np.empty(2 * len(x) + 4)
+        t[:2], t[2:-2:2], t[3:-2:2], t[-2:] = x[0], x, x, x[-1]
+        self.knots, self.order, self.periodic = Knots(t, k, rule), order, bc == "periodic"
         self.slopes: Numbers | None = None
         if not isinstance(slopes, str):
+            self.x = x.copy()
             self.slopes = self._checked(as_numbers(slopes, "slopes", allow_complex=True), axis)
         elif slopes != "monotone":
             raise ValueError(f'slopes must be an array of dy/dx or "monotone", but is {slopes!r}.')
         else:
             # Only ratios of gaps matter, and in units of the range no secant overflows.
-            self.x = np.ldexp(x, -math.frexp(x.item(-1) - x.item(0))[1])
+            self.x = x / math.ldexp(1, math.frexp(x.item(-1) - x.item(0))[1])
 
     @property
     def is_complex(self) -> bool:

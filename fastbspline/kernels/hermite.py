@@ -5,16 +5,27 @@ from fastbspline.kernels.scan import all_moderate
 from fastbspline.runtime.compile import Floats, FloatsOut, inlined, kernel
 
 
+@inlined
+def _tangents(x: Floats, y: Floats, slopes: Floats, width: int, c: FloatsOut) -> None:
+    """The two coefficients inside each piece."""
+    for i in range(len(x) - 1):
+        third = (read(x, i, 1) - read(x, i, 0)) / 3
+        for o in range(width):
+            at, to = i * width + o, (2 * i + 1) * width + o
+            write(c, to, 0, read(y, at, 0) + third * read(slopes, at, 0))
+            write(c, to, width, read(y, at, width) - third * read(slopes, at, width))
+
+
 @kernel
 def hermite_coefficients(x: Floats, y: Floats, slopes: Floats, width: int, c: FloatsOut) -> bool:
     """Fill in each site's tangent, a third of the way to either neighbour. False if not finite."""
-    for i in range(len(x)):
-        behind = (x[i] - x[max(i - 1, 0)]) / 3
-        ahead = (x[min(i + 1, len(x) - 1)] - x[i]) / 3
-        for o in range(width):
-            value, slope = read(y, i * width, o), read(slopes, i * width, o)
-            write(c, 2 * i * width, o, value - behind * slope)
-            write(c, (2 * i + 1) * width, o, value + ahead * slope)
+    # With a literal width, the loop runs on several sites at once.
+    if width == 1:
+        _tangents(x, y, slopes, 1, c)
+    else:
+        _tangents(x, y, slopes, width, c)
+    for o in range(width):
+        c[o], c[len(c) - width + o] = y[o], y[(len(x) - 1) * width + o]
     return all_moderate(c)
 
 
@@ -39,15 +50,23 @@ def _secant(x: Floats, y: Floats, i: int, width: int, o: int) -> tuple[float, fl
     return gap, (read(y, (i + 1) * width, o) - read(y, i * width, o)) / gap
 
 
-@kernel
-def monotone_slopes(x: Floats, y: Floats, width: int, periodic: bool, slopes: FloatsOut) -> None:
-    """The slopes of PCHIP, with which no piece leaves the range of its two values."""
-    last = len(x) - 1
-    for i in range(1, last):
+@inlined
+def _inner_slopes(x: Floats, y: Floats, width: int, slopes: FloatsOut) -> None:
+    for i in range(1, len(x) - 1):
         for o in range(width):
             gap, secant = _secant(x, y, i - 1, width, o)
             next_gap, next_secant = _secant(x, y, i, width, o)
             write(slopes, i * width, o, _inner_slope(gap, next_gap, secant, next_secant))
+
+
+@kernel
+def monotone_slopes(x: Floats, y: Floats, width: int, periodic: bool, slopes: FloatsOut) -> None:
+    """The slopes of PCHIP, with which no piece leaves the range of its two values."""
+    last = len(x) - 1
+    if width == 1:
+        _inner_slopes(x, y, 1, slopes)
+    else:
+        _inner_slopes(x, y, width, slopes)
     for o in range(width):
         for end in range(2):
             outer = end * (last - 1)
