@@ -48,7 +48,7 @@ _SMALL_GRID = 1200
 _FEW_ON_GRID = 9
 # Calls shorter than this skip all that serves long ones.
 _SHORT_NANOSECONDS = 30_000
-# A table of so many bytes stays there beside a block of points.
+# A table of so many bytes stays in the first cache, beside a block of points.
 _IN_FIRST_CACHE = 2**14
 
 
