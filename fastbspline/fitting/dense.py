@@ -27,7 +27,7 @@ from fastbspline.fitting.triangle import (
 )
 from fastbspline.kernels.least_squares import cross_gatherer
 from fastbspline.kernels.scan import first_outside
-from fastbspline.runtime.compile import Floats, Indices
+from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.splines.arrays import flat
 
@@ -164,7 +164,7 @@ class _PairProducts:
     def add(self, part: int, cells: list[tuple[Indices, Floats]], weights: Floats) -> None:
         for (i, j), blocks in zip(self._pairs, self._blocks, strict=True):
             count, m = self._columns[j].shape
-            cross_gatherer(m == 4)(*cells[i], *cells[j], weights, count, blocks[part])
+            unchecked(cross_gatherer(m == 4))(*cells[i], *cells[j], weights, count, blocks[part])
 
     def total(self, size: int) -> Floats:
         half = np.zeros(size * size)

@@ -139,24 +139,26 @@ def _on_given_knots(
 ) -> tuple[Knots, Numbers]:
     if bc == "periodic":
         raise ValueError('bc_type="periodic" places its own knots, so t must be None.')
-    basis, (x, order) = BSplineBasis(t, k), sorted_sites(x, "x")
-    y, k = as_numbers(y, "y", allow_complex=True), basis.k
+    knots, (x, order) = Knots.checked(t, k, "raise"), sorted_sites(x, "x")
+    y, k = as_numbers(y, "y", allow_complex=True), knots.k
     if not 0 < len(x) == len(y):
         raise ValueError(f"x has {len(x)} points and y has {len(y)}. They need as many, not 0.")
     require_finite(y, "y")
     left, right = ([], []) if bc == "not-a-knot" else (one_end(bc[0], k), one_end(bc[1], k))
-    if basis.size != len(x) + len(left) + len(right):
+    if knots.size != len(x) + len(left) + len(right):
         raise ValueError(
             f"{len(x)} points and {len(left) + len(right)} end conditions need "
             f"{len(x) + len(left) + len(right) + k + 1} knots at degree {k}, but t has "
-            f"{len(basis.t)}."
+            f"{len(knots.t)}."
         )
     if order is not None:
         y = y[order]
     if left or right:
         x = np.concatenate([x[:1]] * len(left) + [x] + [x[-1:]] * len(right))
         y = np.concatenate([*_values_of(left, y), y, *_values_of(right, y)])
-    t, (first, rows) = basis.t, basis.nonzero(x)
+    knots.refuse_outside(x)
+    t, first, rows = knots.t, np.empty(len(x), np.int32), np.empty((len(x), k + 1))
+    knots.find_weights(knots.search(), x, 0, first, rows.ravel())
     for i, (nu, _) in [*enumerate(left), *enumerate(right, len(x) - len(right))]:
         rows[i], y[i] = _condition(t[first[i] : first[i] + 2 * k + 2], x[i], nu, y[i])
     return Knots(t, k, "polynomial"), _solve_rows(first, rows, y)
@@ -196,7 +198,9 @@ def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
         return y.copy()
     depth = 2 * below + above + 1
     require_memory(size * depth, "interpolation", "Lower the degree.")
-    band, places = np.zeros(size * depth), first * depth + lead + (below + above)
+    band, places = np.zeros(size * depth), np.multiply(first, depth, dtype=np.intp)
+    places += lead
+    places += below + above
     # In LAPACK's band, the entries of a row lie depth - 1 apart.
     room = len(band) - (order - 1) * (depth - 1)
     np.ndarray((room, order), buffer=band, strides=(8, 8 * (depth - 1)))[places] = rows
