@@ -398,3 +398,17 @@ LONG = np.arange(60.0)
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("conditions", [0, 1, 2])
+@pytest.mark.parametrize("k", [2, 3, 5, 8])
+def test_knots_that_drift_about_the_sites(k, conditions, rng):
+    x, y = np.cumsum(rng.uniform(0.5, 1, 300)), rng.normal(size=(300, 2)) @ [[1, 1j], [0, 1]]
+    ends = [[(1, [0.5, 2.0])] if i < conditions else None for i in range(2)]
+    sites = np.r_[x[:1][:conditions], x, x[-1:][: conditions // 2]]
+    inner = np.convolve(sites[1:-1], np.ones(k) / k, "valid")
+    inner += 0.2 * np.sin(np.arange(len(inner)) / 9)
+    t, bc = np.r_[[x[0]] * (k + 1), inner, [x[-1]] * (k + 1)], ends if conditions else None
+    found = ours.make_interp_spline(x, y, k, t, bc)
+    np.testing.assert_allclose(found.c, si.make_interp_spline(x, y, k, t, bc).c, atol=1e-10)
+    np.testing.assert_array_equal(found(x[[0, -1]])[conditions:], y[[0, -1]][conditions:])

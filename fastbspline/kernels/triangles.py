@@ -71,6 +71,32 @@ def rotate_rows(
             _turn(cosine, sine, z[at * width :], targets[q * width : (q + 1) * width])
 
 
+@inlined
+def _exchange(a: FloatsOut, at: int, b: FloatsOut, to: int, count: int) -> None:
+    for j in range(count):
+        a[at + j], b[to + j] = b[to + j], a[at + j]
+
+
+@kernel
+def eliminate_rows(
+    starts: Indices, rows: FloatsOut, targets: FloatsOut, r: FloatsOut, z: FloatsOut
+) -> None:
+    """`rotate_rows` for a square system, by elimination with pivoting. Spoils rows and targets."""
+    reach, width = len(rows) // len(starts), len(targets) // len(starts)
+    for q in range(len(starts)):
+        for i in range(reach):
+            own, at = q * reach + i, starts[q] + i
+            if abs(rows[own]) > abs(r[at * reach]):
+                _exchange(r, at * reach, rows, own, reach - i)
+                _exchange(z, at * width, targets, q * width, width)
+            if rows[own] != 0:
+                share = rows[own] / r[at * reach]
+                for j in range(1, reach - i):
+                    rows[own + j] -= share * r[at * reach + j]
+                for o in range(width):
+                    targets[q * width + o] -= share * z[at * width + o]
+
+
 @kernel
 def factor_band(band: FloatsOut, reach: int, norms: FloatsOut) -> bool:
     """Replace a band by its Cholesky factor, if it has one. `norms` gets the diagonal's roots."""

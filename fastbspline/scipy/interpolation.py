@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.lapack import dgbsv
 
 from fastbspline.bases.bspline import BSplineBasis
 from fastbspline.fitting.collocation import per_unit
 from fastbspline.fitting.end_conditions import Derivative, one_end
 from fastbspline.fitting.interpolation import interpolate
+from fastbspline.fitting.triangle import substitute
 from fastbspline.kernels.collocation import MOST_SWING
 from fastbspline.kernels.scan import LARGEST, first_unsorted, largest_size
-from fastbspline.runtime.compile import Floats, unchecked
+from fastbspline.kernels.triangles import eliminate_rows
+from fastbspline.runtime.compile import Floats, Indices, unchecked
 from fastbspline.runtime.memory import require_memory
 from fastbspline.scipy.bspline import BSpline
 from fastbspline.scipy.conventions import axis_first
@@ -157,6 +158,7 @@ def _on_given_knots(
         x = np.concatenate([x[:1]] * len(left) + [x] + [x[-1:]] * len(right))
         y = np.concatenate([*_values_of(left, y), y, *_values_of(right, y)])
     knots.refuse_outside(x)
+    require_memory(2 * len(x) * (k + 1), "interpolation", "Lower the degree.")
     t, first, rows = knots.t, np.empty(len(x), np.int32), np.empty((len(x), k + 1))
     knots.find_weights(knots.search(), x, 0, first, rows.ravel())
     for i, (nu, _) in [*enumerate(left), *enumerate(right, len(x) - len(right))]:
@@ -185,31 +187,23 @@ def _values_of(end: list[Derivative], y: Numbers) -> Iterator[Numbers]:
         yield value[None] if value.shape == y.shape[1:] else np.full((1, *y.shape[1:]), value)
 
 
-def _solve_rows(first: Any, rows: Floats, y: Numbers) -> Numbers:
+def _solve_rows(first: Indices, rows: Floats, y: Numbers) -> Numbers:
     """Solve the square system whose row i holds `rows[i]` from column `first[i]` on.
 
-    On any knots but our own these windows drift about the diagonal, so LAPACK eliminates.
+    On any knots but our own these windows drift about the diagonal, and may need pivoting.
     """
     (size, order), lead = rows.shape, np.arange(len(rows)) - first
-    below, above = int(lead.max()), order - 1 - int(lead.min())
-    if max(below, above) >= order:
+    if lead.min() < 0 or lead.max() >= order:
         raise _singular(int(((lead < 0) | (lead >= order)).argmax()))
     if y.size == 0:
         return y.copy()
-    depth = 2 * below + above + 1
-    require_memory(size * depth, "interpolation", "Lower the degree.")
-    band, places = np.zeros(size * depth), np.multiply(first, depth, dtype=np.intp)
-    places += lead
-    places += below + above
-    # In LAPACK's band, the entries of a row lie depth - 1 apart.
-    room = len(band) - (order - 1) * (depth - 1)
-    np.ndarray((room, order), buffer=band, strides=(8, 8 * (depth - 1)))[places] = rows
-    given = flat(y).reshape(size, -1)
-    *_, c, failed = dgbsv(below, above, band.reshape(size, depth).T, given, overwrite_ab=True)
-    if failed:
-        raise _singular(failed - 1)
-    c, largest = np.ascontiguousarray(c), unchecked(largest_size)
-    if not largest(c.ravel()) / MOST_SWING <= largest(given.ravel()):
+    given, largest = flat(y), unchecked(largest_size)
+    r, c = np.zeros((size, order)), np.zeros((size, len(given) // size))
+    unchecked(eliminate_rows)(first, rows.ravel(), given.copy(), r.ravel(), c.ravel())
+    if np.count_nonzero(r[:, 0]) < size:
+        raise _singular(int(np.abs(r[:, 0]).argmin()))
+    substitute(r, c)
+    if not largest(c.ravel()) / MOST_SWING <= largest(given):
         raise _singular(int(abs(c).max(axis=1).argmax()))
     shaped = c.view(y.dtype).reshape(y.shape)
     require_finite(shaped, "c", "Rescale y.")
