@@ -189,6 +189,15 @@ def test_refinement_keeps_the_function(rng, spacing, rule, k, m):
         assert np.abs(result.c).max() <= np.abs(s.c).max() * (1 + 16 * EPS)
 
 
+@pytest.mark.parametrize("k", [1, 2, 5])
+def test_a_knot_one_subnormal_from_the_end_keeps_the_function(k, rng):
+    s = random_spline(rng, k)
+    x, refined = points_for(s, rng), s.insert_knot(5e-324)
+    expected = [float(exact.value(*s.tck, at)) for at in x]
+    assert_close(refined(x), expected)
+    assert_same_function(refined, expected, x)
+
+
 @given(seeds, spacings, rules, st.integers(0, 6))
 def test_one_float_is_inserted_as_an_array_of_one_is(rng, spacing, rule, k):
     s = random_spline(rng, k, rule, spacing)

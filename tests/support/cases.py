@@ -49,7 +49,13 @@ def by_rule(t, c, k, rule, x, nu=0):
         c = np.pad(c, [(k, k)] + [(0, 0)] * (np.ndim(c) - 1))
     lo, hi = t[k], t[-k - 1]
     first, stop = np.searchsorted(t, lo, "right") - 1 - k, np.searchsorted(t, hi)
-    spline = si.BSpline(t[first : stop + k + 1], c[first:stop], k)
+    # SciPy overflows on a subnormal gap. A power of two widens it without rounding.
+    stretch = 2.0**64 if np.diff(np.unique(t)).min() < 1e-305 else 1.0
+    stretched = si.BSpline(stretch * np.asarray(t[first : stop + k + 1]), c[first:stop], k)
+
+    def spline(at, order=0):
+        return np.asarray(stretched(stretch * np.asarray(at), order) * stretch**order)
+
     edge, outside = np.clip(x, lo, hi), (x < lo) | (x > hi)
     if rule == "periodic":
         return spline(np.where(outside, lo + (x - lo) % (hi - lo), x), nu)
